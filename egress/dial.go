@@ -1,0 +1,80 @@
+package egress
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/netip"
+	"time"
+)
+
+// dialTimeout bounds the look-up, the connection and the TLS handshake together.
+// The request's context cannot: net/http lets a dial outlive its request.
+const dialTimeout = 10 * time.Second
+
+// The transport has a dial function for each scheme, which is how the gate
+// knows at dial time whether a connection will carry plain HTTP.
+
+func (g *Gate) dialHTTP(ctx context.Context, _, address string) (net.Conn, error) {
+	return g.dial(ctx, schemeHTTP, address)
+}
+
+func (g *Gate) dialHTTPS(ctx context.Context, _, address string) (net.Conn, error) {
+	return g.dial(ctx, schemeHTTPS, address)
+}
+
+// dial resolves and judges the host of address, and returns a connection to one
+// of the addresses that it judged, ready to carry a request.
+func (g *Gate) dial(ctx context.Context, scheme, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	addrs, err := g.resolve(ctx, scheme, host)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := race(ctx, addrs, func(ctx context.Context, addr netip.Addr) (net.Conn, error) {
+		return g.connect(ctx, net.JoinHostPort(addr.String(), port))
+	})
+	if err != nil {
+		return nil, err
+	}
+	conn = discreetConn{conn}
+	if scheme == schemeHTTP {
+		return conn, nil
+	}
+	conn, err = g.handshake(ctx, conn, host)
+	if err != nil && ctx.Err() != nil {
+		return nil, &netError{op: "TLS handshake", err: ctx.Err()}
+	}
+	return conn, err
+}
+
+// connect opens a connection to target, an address and port that have been judged.
+func (g *Gate) connect(ctx context.Context, target string) (net.Conn, error) {
+	if g.proxy != nil {
+		return g.tunnel(ctx, target)
+	}
+	conn, err := g.dialer.DialContext(ctx, "tcp", target)
+	if err != nil {
+		return nil, &netError{op: "connect", err: err}
+	}
+	return conn, nil
+}
+
+// handshake starts TLS on conn and verifies that the peer is host. It closes
+// conn if it fails.
+func (g *Gate) handshake(ctx context.Context, conn net.Conn, host string) (net.Conn, error) {
+	cfg := g.tls.Clone()
+	cfg.ServerName = host
+	tlsConn := tls.Client(conn, cfg)
+	if err := tlsConn.HandshakeContext(ctx); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return tlsConn, nil
+}

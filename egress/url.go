@@ -1,0 +1,84 @@
+package egress
+
+import (
+	"fmt"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+const (
+	schemeHTTP  = "http"
+	schemeHTTPS = "https"
+
+	maxURLLen = 2048
+)
+
+// CheckURL judges all of raw that can be judged without a DNS look-up: its
+// length (at most 2,048 bytes), scheme, credentials, port and host. It returns
+// the URL with its host name in lower-case ASCII, or a [*BlockedError].
+//
+// A name that passes may still resolve to a refused address. [Gate.Check] finds
+// that out.
+func (p Policy) CheckURL(raw string) (*url.URL, error) {
+	if len(raw) > maxURLLen {
+		return nil, &BlockedError{Reason: fmt.Sprintf("the URL is over the limit of %d bytes", maxURLLen)}
+	}
+	u, err := url.Parse(raw)
+	if err != nil {
+		// The parser's error is left out because it quotes the URL.
+		return nil, &BlockedError{Reason: "the URL is malformed; write it like https://example.com/hook"}
+	}
+	if u.Host, err = p.checkParsed(u); err != nil {
+		return nil, err
+	}
+	return u, nil
+}
+
+// checkParsed judges u, and returns what u.Host must be for the request to go
+// to the host that was judged.
+func (p Policy) checkParsed(u *url.URL) (string, error) {
+	switch {
+	case u.Scheme != schemeHTTPS && u.Scheme != schemeHTTP:
+		return "", &BlockedError{Reason: "the URL's scheme is not HTTPS; start it with https://"}
+	case u.Opaque != "" || u.Hostname() == "":
+		return "", &BlockedError{Reason: "the URL has no host; write it like https://example.com/hook"}
+	case u.User != nil:
+		return "", &BlockedError{Reason: "the URL holds credentials; send them in a header instead"}
+	case !validPort(u.Port()):
+		return "", &BlockedError{Reason: "the port is not between 1 and 65535"}
+	case strings.Contains(u.RawQuery, " "):
+		// net/http escapes a path, but writes a query into the request line as it is.
+		return "", &BlockedError{Reason: "the URL's query holds a space; write it as %20"}
+	case u.Scheme == schemeHTTP && (!p.AllowHTTP || len(p.Allow) == 0):
+		return "", blockPlainHTTP()
+	}
+
+	host := u.Hostname()
+	if u.Host[0] == '[' || endsInNumber(host) {
+		addr, err := netip.ParseAddr(host)
+		if err != nil {
+			return "", blockOddNumber()
+		}
+		return u.Host, p.checkAddr(addr, u.Scheme, "the host is ")
+	}
+
+	name, err := p.checkName(host)
+	if err != nil {
+		return "", err
+	}
+	if name == host {
+		return u.Host, nil
+	}
+	return name + strings.TrimPrefix(u.Host, host), nil
+}
+
+// validPort reports whether port, as it stands in a URL, is absent or in range.
+func validPort(port string) bool {
+	if port == "" {
+		return true
+	}
+	n, err := strconv.ParseUint(port, 10, 16)
+	return err == nil && n != 0
+}
