@@ -1,0 +1,15 @@
+package signing_test
+
+import (
+	"flag"
+	"log"
+	"testing"
+)
+
+func TestMain(m *testing.M) {
+	// Property tests draw the same cases on every run, unless -rapid.seed says otherwise.
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
