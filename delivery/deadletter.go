@@ -1,0 +1,54 @@
+package delivery
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/jobhook/jobhook"
+)
+
+// A DeadLetter is a delivery that was given up, and why.
+type DeadLetter struct {
+	ID             string            `json:"id"` // a version 7 UUID, so ids sort by FailedAt
+	Tenant         jobhook.Tenant    `json:"tenant_id"`
+	RegistrationID string            `json:"registration_id"`
+	DeliveryID     string            `json:"delivery_id"`
+	JobID          string            `json:"job_id"`
+	EventType      jobhook.EventType `json:"event_type"`
+
+	// Payload is the body as sent. To write it out unchanged, use a
+	// json.Encoder with SetEscapeHTML(false).
+	Payload json.RawMessage `json:"payload,omitempty"`
+
+	Attempts       int       `json:"attempts"`
+	LastError      string    `json:"last_error"`
+	LastHTTPStatus *int      `json:"last_http_status"` // nil if the last attempt got no reply
+	LastReply      string    `json:"last_reply,omitempty"`
+	FailedAt       time.Time `json:"failed_at"`
+	Replayed       bool      `json:"replayed"`
+
+	// TaskID names its copy in the asynq archive, which may be gone.
+	TaskID string `json:"task_id,omitempty"`
+}
+
+func newDeadLetter(registrationID string, p Payload, o Outcome) DeadLetter {
+	id := uuid.Must(uuid.NewV7())
+	d := DeadLetter{
+		ID: id.String(), Tenant: p.Tenant, RegistrationID: registrationID,
+		DeliveryID: p.DeliveryID, JobID: p.JobID, EventType: p.EventType, Payload: p.JSON(),
+		Attempts: o.Attempts, LastError: o.Error, LastReply: o.Reply,
+		FailedAt: time.Unix(id.Time().UnixTime()).UTC(),
+	}
+	if o.Status != 0 {
+		d.LastHTTPStatus = &o.Status
+	}
+	return d
+}
+
+// MarkReplayed returns a copy of d that is marked as replayed.
+func (d DeadLetter) MarkReplayed() DeadLetter {
+	d.Replayed = true
+	return d
+}

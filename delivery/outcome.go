@@ -1,0 +1,73 @@
+package delivery
+
+import (
+	"errors"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/egress"
+)
+
+// A Verdict says what follows an attempt.
+type Verdict string
+
+// The three verdicts.
+const (
+	Delivered Verdict = "delivered"
+	Retry     Verdict = "retry"
+	Dead      Verdict = "dead"
+)
+
+// An Outcome is everything that is known of one attempt. Its texts are single
+// lines of valid UTF-8, safe for a terminal.
+type Outcome struct {
+	Verdict  Verdict
+	Attempts int  // used so far, this one included, and never above the policy's
+	Skipped  bool // no attempt was made, as the registration is inactive or another tenant's
+	Duration time.Duration
+
+	Status int    // of the reply, or 0 if there was none
+	Error  string // why it was not delivered; never holds the URL's path or query
+	Reply  string // the first KiB of a reply other than 2xx
+
+	Wait       time.Duration // with Retry: before the next attempt
+	DeadLetter DeadLetter    // with Dead
+}
+
+// An answer is what came of a request: a status, or else an error.
+type answer struct {
+	status     int
+	retryAfter string
+	body       []byte
+	err        error
+}
+
+// judge is the outcome table.
+func judge(a answer, attempt int, policy jobhook.RetryPolicy, now time.Time) (Verdict, time.Duration) {
+	_, blocked := errors.AsType[*egress.BlockedError](a.err)
+	pushedBack := a.status == http.StatusTooManyRequests || a.status == http.StatusServiceUnavailable
+	switch {
+	case a.status/100 == 2:
+		return Delivered, 0
+	case blocked, a.status/100 == 4 && !pushedBack, !policy.ShouldRetry(attempt):
+		return Dead, 0
+	case pushedBack:
+		return Retry, min(max(policy.Delay(attempt), retryAfter(a.retryAfter, now)), policy.Cap)
+	default:
+		return Retry, policy.Delay(attempt)
+	}
+}
+
+// retryAfter reads that header as seconds or as a date. Anything else is 0.
+func retryAfter(value string, now time.Time) time.Duration {
+	if seconds, err := strconv.ParseUint(value, 10, 64); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(min(seconds, math.MaxInt32)) * time.Second
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return date.Sub(now)
+	}
+	return 0
+}

@@ -1,0 +1,101 @@
+package health
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/jobhook/jobhook/internal/keyspace"
+)
+
+//go:embed record.lua
+var recordLua string
+
+var recordScript = redis.NewScriptServerSHA(recordLua)
+
+type tally struct {
+	successes, failures, deadLetters int
+	lastError                        string
+}
+
+// A Recorder adds up attempts in memory, so that they cost Redis a few commands
+// for each endpoint and flush, however many there were. A crash loses the
+// counts since the last flush, and nothing else.
+type Recorder struct {
+	store *Store
+
+	mu      sync.Mutex
+	tallies map[Endpoint]tally
+}
+
+// NewRecorder returns a recorder that flushes to s.
+func (s *Store) NewRecorder() *Recorder { return &Recorder{store: s, tallies: map[Endpoint]tally{}} }
+
+// Record counts one attempt, which succeeded if failure is empty.
+func (r *Recorder) Record(e Endpoint, failure string, deadLetter bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t := r.tallies[e]
+	if failure == "" {
+		t.successes++
+	} else {
+		t.failures, t.lastError = t.failures+1, failure
+	}
+	if deadLetter {
+		t.deadLetters++
+	}
+	r.tallies[e] = t
+}
+
+// A Report is an endpoint's state after a flush that found it failing or recovered.
+type Report struct {
+	Endpoint
+	Began, Recovered bool // with this flush; only one worker is told
+
+	// Unless it recovered:
+	FailingSince time.Time
+	DeadLetters  int // since its last success
+	LastError    string
+}
+
+// Flush writes what was recorded since the last flush. An endpoint with any
+// success in that time counts as working, so that a flaky one does not flap.
+func (r *Recorder) Flush(ctx context.Context, now time.Time) ([]Report, error) {
+	r.mu.Lock()
+	tallies := r.tallies
+	r.tallies = map[Endpoint]tally{}
+	r.mu.Unlock()
+
+	space, byShard := r.store.space, map[keyspace.Shard][]Endpoint{}
+	for e := range tallies {
+		byShard[space.Shard(e.Tenant)] = append(byShard[space.Shard(e.Tenant)], e)
+	}
+	var reports []Report
+	for shard, endpoints := range byShard {
+		for page := range slices.Chunk(endpoints, 100) {
+			keys, args := []string{shard.Key(failingKey)}, []string{strconv.FormatInt(now.UnixMilli(), 10)}
+			for _, e := range page {
+				t := tallies[e]
+				keys = append(keys, space.RulesKey(e.Tenant), r.store.key(e))
+				args = append(args, e.member(), strconv.Itoa(t.successes), strconv.Itoa(t.failures), strconv.Itoa(t.deadLetters), t.lastError)
+			}
+			reply, err := recordScript.Run(ctx, space.Redis, keys, args).StringSlice()
+			if err != nil {
+				return reports, fmt.Errorf("recording endpoints' health: %w", err)
+			}
+			for i, e := range page {
+				change, since := reply[3*i], parseTime(reply[3*i+1])
+				if letters, _ := strconv.Atoi(reply[3*i+2]); change != "" || !since.IsZero() {
+					reports = append(reports, Report{e, change == "failing", change == "recovered", since, letters, tallies[e].lastError})
+				}
+			}
+		}
+	}
+	return reports, nil
+}

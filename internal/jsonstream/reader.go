@@ -1,0 +1,144 @@
+// Package jsonstream splits a file or a pipe into JSON objects, however they
+// were saved: as JSON Lines, pretty-printed, or in an array, with or without a
+// byte-order mark, CRLF or blank lines.
+//
+// It finds where each object ends and leaves validating it to the caller.
+// Unlike a json.Decoder it knows the line that it is on, holds no more than a
+// stated limit, and reads each byte once.
+package jsonstream
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// place is where the reader stands between two objects.
+type place int
+
+const (
+	outside      place = iota // not in an array
+	arrayStart                // after [
+	afterElement              // after an object in an array
+	afterComma
+)
+
+// A Reader yields the objects of a stream one at a time. It never waits for
+// input beyond the end of the object that it returns.
+type Reader struct {
+	in    *bufio.Reader
+	limit int
+	place place
+	line  int // of the next byte
+	start int // the line on which the last object or error began
+}
+
+// NewReader returns a Reader that refuses an object of over limit bytes, a
+// whole number of MiB, not counting the white space between its tokens.
+func NewReader(r io.Reader, limit int) *Reader {
+	text := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	return &Reader{in: bufio.NewReaderSize(text, 64<<10), limit: limit, line: 1}
+}
+
+// Line returns the line on which the last object or error began.
+func (r *Reader) Line() int { return r.start }
+
+// Next returns the next object, or io.EOF after the last. After another error
+// it can be called again, and goes on at the next line.
+func (r *Reader) Next() ([]byte, error) {
+	for {
+		r.start = r.line
+		c, _, err := r.in.ReadRune()
+		switch {
+		case errors.Is(err, io.EOF) && r.place != outside:
+			r.place = outside
+			return nil, errors.New("the input ends before its array is closed with ]")
+		case err != nil:
+			return nil, err
+		case c == '\n':
+			r.line++
+		case c == ' ' || c == '\t' || c == '\r' || c == '\uFEFF': // files joined by cat keep their marks
+		case c == '[' && r.place == outside:
+			r.place = arrayStart
+		case c == ',' && r.place == afterElement:
+			r.place = afterComma
+		case c == ']' && (r.place == arrayStart || r.place == afterElement):
+			r.place = outside
+		case c == '{' && r.place != afterElement:
+			if r.place != outside {
+				r.place = afterElement
+			}
+			return r.object()
+		case r.place == afterElement:
+			return nil, r.skipLine(fmt.Errorf("found %q where the array needs , or ]", c))
+		default:
+			return nil, r.skipLine(fmt.Errorf("found %q where a JSON object should start with {", c))
+		}
+	}
+}
+
+// object reads up to the brace that matches the one just read. Each run of
+// white space becomes one space, so that indentation takes no memory.
+func (r *Reader) object() ([]byte, error) {
+	// The limit is on content. Names, punctuation and escapes get some slack.
+	const slack = 8 << 10
+	object := append(make([]byte, 0, 512), '{')
+	var inString, escaped bool
+	depth, spaces := 1, 0
+	last := byte('{') // the last byte that was not white space
+	for depth > 0 {
+		c, err := r.in.ReadByte()
+		switch {
+		case errors.Is(err, io.EOF):
+			r.place = outside
+			return nil, errors.New("the input ends before this JSON object is closed")
+		case err != nil:
+			return nil, err
+		case len(object)-spaces > r.limit+slack:
+			_ = r.in.UnreadByte() // cannot fail after ReadByte
+			return nil, fmt.Errorf("the object is over the limit of %d MiB", r.limit>>20)
+		case c == '\n' && inString:
+			r.line++
+			return nil, errors.New(`a JSON string is not closed at the end of the line; write a line break as \n`)
+		case escaped:
+			escaped = false
+		case inString:
+			escaped, inString = c == '\\', c != '"'
+		case c == ' ' || c == '\t' || c == '\r' || c == '\n':
+			if c == '\n' {
+				r.line++
+			}
+			if object[len(object)-1] != ' ' {
+				object = append(object, ' ')
+				spaces++
+			}
+			continue
+		case c == '{' && r.line > r.start && last != ':' && (depth == 1 || last != ',' && last != '['):
+			_ = r.in.UnreadByte() // it starts the next object
+			return nil, errors.New("this JSON object is not closed before the next one starts")
+		case c == '"':
+			inString = true
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		}
+		object, last = append(object, c), c
+	}
+	return object, nil
+}
+
+// skipLine drops what has arrived of the current line, and returns err.
+func (r *Reader) skipLine(err error) error {
+	for r.in.Buffered() > 0 {
+		if c, _ := r.in.ReadByte(); c == '\n' {
+			r.line++
+			break
+		}
+	}
+	return err
+}

@@ -1,0 +1,175 @@
+package queue
+
+import (
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/jobhook/jobhook/internal/keyspace"
+)
+
+//go:embed accept.lua
+var acceptLua string
+
+var acceptScript = newScript(acceptLua)
+
+// Room is the percentage of Redis's maxmemory from which a task is refused.
+type Room int
+
+// New events stop well before Redis is full, because fan-out multiplies them.
+const (
+	RoomForEvents Room = 80
+	RoomForCopies Room = 90
+	RoomForMoves  Room = 100 // the task replaces one that is already stored
+)
+
+// An Offer is a task to store, with its conditions.
+type Offer struct {
+	Spec // Chain counts only for a tenant whose rules ask for order
+	Room Room
+
+	// Once refuses the task if its tenant used the same text in the last 24 hours.
+	Once string
+
+	Effects Effects
+
+	// Claim refuses the task if the first of its effects replies 0.
+	Claim bool
+
+	// Replaces is deleted when the task is stored.
+	Replaces Archived
+}
+
+// Archived names a task in the archive, and what it was archived as. A task
+// that has been run again since is no longer the one named.
+type Archived struct{ ID, Letter string }
+
+// A Verdict is what became of an offer. It is empty if Redis did not answer.
+type Verdict string
+
+// The verdicts, as accept.lua spells them.
+const (
+	Stored  Verdict = "stored"
+	Refused Verdict = "refused" // by Once or Claim
+	Full    Verdict = "full"
+)
+
+func (o Offer) weight() int { return taskWeight + len(o.Payload) }
+
+// Accept stores tasks, those of one tenant in the order given, and returns a
+// verdict for each. Concurrent calls share their round trips.
+func (q *Queue) Accept(ctx context.Context, offers ...Offer) ([]Verdict, error) {
+	byShard := map[keyspace.Shard][]int{}
+	for i, o := range offers {
+		shard := q.space.Shard(o.Line.Tenant())
+		byShard[shard] = append(byShard[shard], i)
+	}
+	verdicts := make([]Verdict, len(offers))
+	errs := make(chan error, len(byShard))
+	var wg sync.WaitGroup
+	for shard, indexes := range byShard {
+		wg.Go(func() {
+			if err := q.acceptInOrder(ctx, shard, offers, indexes, verdicts); err != nil {
+				errs <- err
+			}
+		})
+	}
+	wg.Wait()
+	close(errs)
+	return verdicts, <-errs
+}
+
+// acceptInOrder fills in the verdicts at indexes. Once Redis is full it sends
+// no more, or a later event could be stored ahead of an earlier one's retry.
+func (q *Queue) acceptInOrder(ctx context.Context, shard keyspace.Shard, offers []Offer, indexes []int, verdicts []Verdict) error {
+	for full := false; len(indexes) > 0; {
+		var batch []Offer
+		for weight := 0; len(batch) < len(indexes) && weight < batchWeight; {
+			o := offers[indexes[len(batch)]]
+			batch, weight = append(batch, o), weight+o.weight()
+		}
+		got := fullVerdicts(len(batch))
+		if !full {
+			var err error
+			if got, err = q.acceptors[shard].do(ctx, batch...); err != nil {
+				return err
+			}
+		}
+		for i, verdict := range got {
+			verdicts[indexes[i]], full = verdict, full || verdict == Full
+		}
+		indexes = indexes[len(batch):]
+	}
+	return nil
+}
+
+func (q *Queue) accept(ctx context.Context, shard keyspace.Shard, offers []Offer) ([]Verdict, error) {
+	c := newCall(shard, len(offers))
+	for _, o := range offers {
+		c.add(o.ID, string(o.Line), o.message(shard), keyspace.Escape(o.Chain),
+			int(o.Room), mark(o.Once), o.Claim, o.Replaces.ID, o.Replaces.Letter)
+		c.addEffects(o.Effects)
+	}
+	c.addUpkeep()
+
+	var replies []string
+	var err error
+	if q.replicas > 0 {
+		replies, err = q.runReplicated(ctx, c)
+	} else {
+		replies, err = c.run(ctx, q.space.Redis, acceptScript).StringSlice()
+	}
+	verdicts := fullVerdicts(len(offers))
+	if err != nil && !isOutOfMemory(err) {
+		return nil, err
+	}
+	for i, reply := range replies {
+		verdicts[i] = Verdict(reply)
+	}
+	return verdicts, nil
+}
+
+// runReplicated follows the script with WAIT, which counts only the writes of
+// its own connection and so has to share a pipeline with it.
+func (q *Queue) runReplicated(ctx context.Context, c *call) ([]string, error) {
+	const patience = 3 * time.Second
+	primary, err := q.space.Primary(ctx, c.shard)
+	if err != nil {
+		return nil, err
+	}
+	pipe := primary.Pipeline()
+	script := acceptScript.Eval(ctx, pipe, c.keys(), c.args...)
+	wait := pipe.Do(ctx, "wait", q.replicas, patience.Milliseconds())
+	if _, err := pipe.Exec(ctx); err != nil {
+		if cluster, ok := q.space.Redis.(*redis.ClusterClient); ok {
+			cluster.ReloadState(ctx) // the shard may have moved
+		}
+		return nil, err
+	}
+	if confirmed, _ := wait.Int(); confirmed < q.replicas {
+		return nil, fmt.Errorf("%d of %d replicas confirmed the write within %v", confirmed, q.replicas, patience)
+	}
+	return script.StringSlice()
+}
+
+// mark shortens an id to 128 bits. A day of marks is kept, so their size counts.
+func mark(once string) string {
+	if once == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(once))
+	return base64.RawURLEncoding.EncodeToString(sum[:16])
+}
+
+func fullVerdicts(n int) []Verdict { return slices.Repeat([]Verdict{Full}, n) }
+
+// isOutOfMemory also knows Redis 6's form, which wraps the error of a script.
+func isOutOfMemory(err error) bool { return strings.Contains(err.Error(), "OOM command not allowed") }

@@ -1,0 +1,152 @@
+-- Ends turns. For each one, acknowledging the task, storing the tasks that it
+-- spawned, its effects, and letting the next of its job go are one step, which
+-- happens once, and only for the worker whose turn it still is.
+--
+-- Arguments: the key of today's count; a count; for each turn, the values read
+-- below, its spawn and its effects; then the batch's upkeep. Replies with 1 if
+-- more work is due, and then "ended", "stale" or "no room" for each.
+
+local MAX_CAP = 256
+local SPAWN_ROOM = 0.9
+local ROOM_PAUSE = 0.25 * SECOND
+local LATEST_LIFE = 101 * 86400 -- outlasts the longest retry policy
+
+-- A Redis that hides its figures still refuses this write when it is full.
+local probe = redis.pcall('SET', OURS .. 'nothing', 1, 'XX')
+local full = type(probe) == 'table' and probe.err
+ignoreFullMemory()
+
+local used, limit
+
+local function hasRoom()
+  if not used then used, limit = memory() end
+  return not full and used < limit * SPAWN_ROOM
+end
+
+local paces, freed = {}, {}
+
+local function paceOf(line)
+  if not paces[line] then
+    local cap = tonumber(redis.call('HGET', TENANT .. line .. ':pace', 'cap')) or FIRST_CAP
+    paces[line] = {cap = cap, busy = redis.call('ZCARD', TENANT .. line .. ':busy')}
+  end
+  return paces[line]
+end
+
+-- A cap doubles with each round of good answers, as long as it is being used.
+local function adjust(line, signal)
+  local pace = paceOf(line)
+  pace.slow = signal == 'slow' or signal == 'hung'
+  if signal == 'good' then
+    if pace.cap < math.min(pace.busy * 2, MAX_CAP) then pace.cap = pace.cap + 1 end
+  elseif signal == 'slow' then
+    pace.cap = pace.cap + (pace.cap > FIRST_CAP and -1 or pace.cap < FIRST_CAP and 1 or 0)
+  elseif signal == 'hung' or signal == 'pushback' then
+    pace.cap = math.max(math.floor(pace.cap / 2), 1)
+  elseif tonumber(signal) then
+    pace.cap = tonumber(signal)
+  end
+end
+
+-- Marks a task as needless. Unless it is being worked on, it stops holding back
+-- its job and goes straight to a handler, to be recorded as skipped.
+local function supersede(id)
+  local state, group, line, chain, turn =
+    unpack(redis.call('HMGET', TASK .. id, 'state', 'group', 'line', 'chain', 'turn'))
+  if not state or state == 'archived' then return end
+  redis.call('HSET', TASK .. id, 'superseded', 1)
+  if state == 'active' and string.sub(turn, -1) ~= '!' then return end
+  if state ~= 'active' then
+    leave(id, state, group)
+    route(id)
+  end
+  if chain then unchain(id, line .. ':job:' .. chain) end
+end
+
+local function spawn(id, line, msg, chain, latest, skippable)
+  local latestKey = latest ~= '' and TENANT .. line .. ':latest:' .. latest
+  local earlier = latestKey and redis.call('GET', latestKey)
+  if earlier and earlier ~= id then
+    redis.call('DEL', latestKey)
+    supersede(earlier)
+  end
+  if store(id, line, msg, chain) and latestKey and skippable == '1' then
+    redis.call('SET', latestKey, id, 'EX', LATEST_LIFE)
+    redis.call('HSET', TASK .. id, 'latest', latest)
+  end
+  if used then used = used + #msg end
+end
+
+local acked, todayKey = {}, args(1)
+
+local function endTurn()
+  local id, turn, from, ending, note, letter, signal, spawned = args(8)
+  local owner, state, line, chain, latest, superseded =
+    unpack(redis.call('HMGET', TASK .. id, 'turn', 'state', 'line', 'chain', 'latest', 'superseded'))
+  spawned = tonumber(spawned)
+  if owner == turn or not state then
+    append(freed, from, id)
+    append(freed, partyOf(from), id)
+  end
+
+  -- A single copy takes the place of its event, so it always fits.
+  local mine = owner == turn and state == 'active'
+  local crowded = mine and spawned > (ending == 'done' and 1 or 0) and not hasRoom()
+  if not mine or crowded then
+    at = at + 6 * spawned
+    commands(false)
+    if not crowded then return owner == turn .. '!' and 'ended' or 'stale' end
+    paceOf(from).pause = true
+    leave(id, state)
+    route(id)
+    return 'no room'
+  end
+
+  if signal ~= '' then adjust(from, signal) end
+  local over = ending == 'done' or ending == 'archive'
+  if latest and over then
+    local latestKey = TENANT .. line .. ':latest:' .. latest
+    if redis.call('GET', latestKey) == id then redis.call('DEL', latestKey) end
+  end
+  if ending == 'done' then
+    redis.call('LREM', ASYNQ .. 'active', 1, id)
+    redis.call('DEL', TASK .. id)
+    acked[#acked + 1] = id
+  else
+    -- For a retry or the archive, it stays active until asynq has moved it.
+    redis.call('HSET', TASK .. id, 'turn', turn .. '!', 'note', note, 'letter', letter)
+    if over then redis.call('HDEL', TASK .. id, 'chain', 'latest', 'superseded') end
+    if ending == 'again' then
+      leave(id, state)
+      route(id)
+    end
+  end
+  for _ = 1, spawned do spawn(args(6)) end
+  if chain and (over or superseded) then unchain(id, line .. ':job:' .. chain) end
+  commands(true)
+  return 'ended'
+end
+
+local replies = {0}
+for i = 1, tonumber(args(1)) do replies[i + 1] = endTurn() end
+flush()
+commands(true)
+
+if #acked > 0 then
+  redis.call('ZREM', ASYNQ .. 'lease', unpack(acked))
+  redis.call('INCRBY', ASYNQ .. 'processed', #acked)
+  if redis.call('INCRBY', todayKey, #acked) == #acked then redis.call('EXPIRE', todayKey, 90 * 86400) end
+end
+for line, pace in pairs(paces) do
+  local key = TENANT .. line .. ':pace'
+  redis.call('HSET', key, 'cap', pace.cap, 'slow', pace.slow and 1 or 0, 'answered', NOW)
+  if pace.pause then redis.call('HSET', key, 'next', int(now + ROOM_PAUSE)) end
+  redis.call('EXPIRE', key, 86400)
+end
+for name, ids in pairs(freed) do
+  redis.call('ZREM', TENANT .. name .. ':busy', unpack(ids))
+  local party = partyOf(name)
+  redis.call('ZADD', name == party and TURNS or TENANT .. party .. ':ready', 'XX', 'LT', NOW, name)
+end
+replies[1] = #redis.call('ZRANGEBYSCORE', TURNS, '-inf', int(now + SECOND / 5), 'LIMIT', 0, 1)
+return replies

@@ -1,0 +1,150 @@
+-- Makes the next tasks active, as asynq's own dequeue would. Choosing a task,
+-- giving it a slot and spending its line's rate are one step, so that caps and
+-- rates hold over any number of workers.
+--
+-- Replies with the microseconds until more is due, and then eight values for
+-- each task.
+
+local turn, lease, workerClock = args(3)
+local want, running, maxRunning, bytes, maxBytes = args(5)
+want, running, bytes = tonumber(want), tonumber(running), tonumber(bytes)
+
+local PARTY_CAP = 512         -- slots for all of a tenant's endpoints together
+local PARTY_SHARE = 32        -- tasks in one turn, at least
+local LINE_SHARE = 16
+local SLOT_LIFE = 30 * SECOND -- frees what a crashed worker held
+local RATE_SLACK = 0.02 * SECOND
+local RATE_MARGIN = 1.02      -- pays for the slack, so that no second gets too many
+local ROUTED = 200
+
+local byteLimit = math.min(tonumber(maxBytes), bytes + 2 * 1024 * 1024)
+local slotEnd = int(now + SLOT_LIFE)
+local reply, taken, leases = {0}, {}, {}
+
+local function sated() return #taken >= want or bytes >= byteLimit end
+
+-- Counts the slots in use. Expired ones are cleared only when they may matter.
+local function busy(key, matters)
+  local n = redis.call('ZCARD', key)
+  if n > 0 and n >= matters then n = n - redis.call('ZREMRANGEBYSCORE', key, '-inf', NOW) end
+  return n
+end
+
+-- How many slots a line may hold. The fuller the worker or the party, the less
+-- goes to lines that may sit on them for a whole time-out.
+local function allowed(cap, slow, silence, load)
+  if load < 1 / 4 then return cap end
+  if not slow and silence < 5 * SECOND then return load < 1 / 2 and cap or math.min(cap, 16) end
+  if slow and silence < 60 * SECOND and load >= 3 / 4 then return 0 end
+  return 1
+end
+
+local function activate(id, line, version)
+  local msg, note, letter, chain, superseded =
+    unpack(redis.call('HMGET', TASK .. id, 'msg', 'note', 'letter', 'chain', 'superseded'))
+  if not msg then return false end
+  redis.call('HSET', TASK .. id, 'state', 'active', 'group', '', 'turn', turn)
+  for _, value in ipairs({id, msg, line, note or '', letter or '', chain or '', superseded or '', version or ''}) do
+    reply[#reply + 1] = value
+  end
+  taken[#taken + 1], leases[#leases + 1], leases[#leases + 2] = id, lease, id
+  bytes = bytes + #msg
+  return true
+end
+
+-- Takes up to share tasks from a line, and adds their slots to the list.
+-- Returns when to visit the line again, or nil if it is empty. The end of a
+-- turn brings a line forward, so the long waits here are only a fallback.
+local function serveLine(line, share, load, rate, version, slots)
+  local paceKey, busyKey = TENANT .. line .. ':pace', TENANT .. line .. ':busy'
+  local cap, slow, answered, due = unpack(redis.call('HMGET', paceKey, 'cap', 'slow', 'answered', 'next'))
+  cap, due = tonumber(cap) or FIRST_CAP, math.max(tonumber(due) or 0, now - RATE_SLACK)
+  if due > now then return due end
+
+  local limit = allowed(cap, slow == '1', now - (answered or 0), load)
+  local free = limit - busy(busyKey, limit)
+  local whenFull = now + (limit < cap and 1 or 5) * SECOND
+  if free <= 0 then return whenFull end
+
+  local n, gap = math.min(share, free), rate and SECOND * RATE_MARGIN / rate
+  if gap then n = math.min(n, math.floor((now - due) / gap) + 1) end
+  local ids = redis.call('ZRANGE', GROUP .. line, 0, n) -- one more, to see if any are left
+  local first, popped = #slots + 1, 0
+  while popped < math.min(n, #ids) and not sated() do
+    popped = popped + 1
+    if activate(ids[popped], line, version) then
+      slots[#slots + 1], slots[#slots + 2] = slotEnd, ids[popped]
+    end
+  end
+  if popped > 0 then redis.call('ZREMRANGEBYRANK', GROUP .. line, 0, popped - 1) end
+  if #slots >= first then redis.call('ZADD', busyKey, unpack(slots, first)) end
+  if gap then
+    due = due + popped * gap
+    redis.call('HSET', paceKey, 'next', int(due))
+    redis.call('EXPIRE', paceKey, 86400)
+  end
+  if popped == #ids then return nil end
+  return popped == free and whenFull or math.max(due, now)
+end
+
+-- Gives a party one turn. Returns when its next is due, or nil if it has
+-- nothing left.
+local function serveParty(party, share)
+  local readyKey, busyKey = TENANT .. party .. ':ready', TENANT .. party .. ':busy'
+  local held = busy(busyKey, PARTY_CAP / 4)
+  if held >= PARTY_CAP then return now + 5 * SECOND end
+  share = math.min(share, PARTY_CAP - held)
+
+  local lines = redis.call('ZRANGEBYSCORE', readyKey, '-inf', NOW, 'LIMIT', 0, share)
+  local fields = {'version'}
+  for i, line in ipairs(lines) do
+    fields[i + 1] = 'rate:' .. (string.match(line, '^[^:]*:out:(.*)') or '')
+  end
+  local rules = redis.call('HMGET', TENANT .. tenantOf(party) .. ':rules', unpack(fields))
+
+  local slots, lineShare = {}, math.max(LINE_SHARE, math.ceil(share / math.max(#lines, 1)))
+  for i, line in ipairs(lines) do
+    local given = #slots / 2
+    if given >= share or sated() then break end
+    local load = math.max((running + #taken) / maxRunning, bytes / maxBytes, (held + given) / PARTY_CAP)
+    local due = serveLine(line, math.min(lineShare, share - given), load, tonumber(rules[i + 1]), rules[1], slots)
+    if due then
+      redis.call('ZADD', readyKey, int(due), line)
+    else
+      redis.call('ZREM', readyKey, line)
+      redis.call('SREM', ASYNQ .. 'groups', line)
+    end
+  end
+  if #slots > 0 then redis.call('ZADD', busyKey, unpack(slots)) end
+
+  local due = redis.call('ZRANGE', readyKey, 0, 0, 'WITHSCORES')[2]
+  return due and math.max(tonumber(due), now)
+end
+
+ignoreFullMemory()
+if redis.call('EXISTS', ASYNQ .. 'paused') == 1 then return {SECOND} end
+
+-- What asynq made pending, and retries that are due, go back to their lines.
+local pending = redis.call('RPOP', ASYNQ .. 'pending', ROUTED) or {}
+local retries = redis.call('ZRANGEBYSCORE', ASYNQ .. 'retry', '-inf', workerClock, 'LIMIT', 0, ROUTED)
+if #retries > 0 then redis.call('ZREM', ASYNQ .. 'retry', unpack(retries)) end
+for _, id in ipairs(pending) do route(id) end
+for _, id in ipairs(retries) do route(id) end
+flush()
+
+local parties = redis.call('ZRANGEBYSCORE', TURNS, '-inf', NOW, 'LIMIT', 0, math.min(want, 64))
+for _, party in ipairs(parties) do
+  if sated() then break end
+  local due = serveParty(party, math.max(PARTY_SHARE, math.ceil(want / #parties)))
+  if due then redis.call('ZADD', TURNS, int(due), party) else redis.call('ZREM', TURNS, party) end
+end
+if #taken > 0 then
+  redis.call('LPUSH', ASYNQ .. 'active', unpack(taken))
+  redis.call('ZADD', ASYNQ .. 'lease', unpack(leases))
+end
+
+if #pending < ROUTED and #retries < ROUTED then
+  local due = tonumber(redis.call('ZRANGE', TURNS, 0, 0, 'WITHSCORES')[2]) or math.huge
+  reply[1] = math.min(math.max(due - now, 0), SECOND)
+end
+return reply

@@ -1,0 +1,48 @@
+package queue
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"strings"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/internal/keyspace"
+)
+
+//go:embed mend.lua
+var mendLua string
+
+var mendScript = newScript(mendLua)
+
+// Announce lists the shards' queues where asynqmon looks for them. asynq's
+// client does that once, and not again after Redis has lost its data.
+func (q *Queue) Announce(ctx context.Context) error {
+	names := make([]string, len(q.space.Shards))
+	for i, shard := range q.space.Shards {
+		names[i] = string(shard)
+	}
+	if err := q.space.Redis.SAdd(ctx, "asynq:queues", names).Err(); err != nil && !isOutOfMemory(err) {
+		return fmt.Errorf("listing the queues: %w", err)
+	}
+	return nil
+}
+
+// A Gap is a task of a job's chain that was removed by hand, and given up.
+type Gap struct {
+	Tenant jobhook.Tenant
+	JobID  string
+}
+
+// Mend lets go the tasks that have waited 150 s for one that no longer exists.
+func (q *Queue) Mend(ctx context.Context, shard keyspace.Shard) ([]Gap, error) {
+	names, err := newCall(shard, keyspace.PageSize).run(ctx, q.space.Redis, mendScript).StringSlice()
+	if err != nil {
+		return nil, fmt.Errorf("checking the order of jobs: %w", err)
+	}
+	gaps := make([]Gap, len(names))
+	for i, name := range names {
+		gaps[i] = Gap{Line(name).Tenant(), keyspace.Unescape(name[strings.LastIndex(name, ":")+1:])}
+	}
+	return gaps, nil
+}

@@ -1,0 +1,48 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/jobhook/jobhook"
+)
+
+// Import stores a registration from another system as it is: with its id, with
+// its secret however short, and inactive unless r.Active is set. It reports
+// whether r is new. Importing it again changes nothing, and a different one
+// under the same id gives [ErrExists].
+func (s *Store) Import(ctx context.Context, tenant jobhook.Tenant, r Registration) (bool, error) {
+	r, isNew, err := s.compare(ctx, tenant, r)
+	if isNew {
+		_, err = s.create(ctx, r)
+	}
+	return isNew && err == nil, err
+}
+
+// CheckImport returns what [Store.Import] would, [ErrTooMany] aside, and stores nothing.
+func (s *Store) CheckImport(ctx context.Context, tenant jobhook.Tenant, r Registration) (bool, error) {
+	_, isNew, err := s.compare(ctx, tenant, r)
+	return isNew, err
+}
+
+func (s *Store) compare(ctx context.Context, tenant jobhook.Tenant, r Registration) (_ Registration, isNew bool, err error) {
+	if s.keys.Empty() {
+		return r, false, ErrNoKey
+	}
+	if r, err = s.prepare(tenant, r); err != nil {
+		return r, false, err
+	}
+	stored, err := s.Get(ctx, tenant, r.ID)
+	if errors.Is(err, ErrNotFound) {
+		return r, true, nil
+	} else if err != nil {
+		return r, false, err
+	}
+	stored.CreatedAt, stored.UpdatedAt = r.CreatedAt, r.UpdatedAt
+	if !reflect.DeepEqual(stored, r) {
+		return r, false, fmt.Errorf("registration %q is stored with other settings: %w", r.ID, ErrExists)
+	}
+	return r, false, nil
+}

@@ -1,0 +1,83 @@
+package registry
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+var (
+	// ErrNoKey means that a call needs a secret, and the store has no keys.
+	ErrNoKey = errors.New("this needs the secret key: set JOBHOOK_SECRET_KEY to the workers' key, or make a first one with `hookctl keygen`")
+
+	// ErrWrongKey means that none of the keys sealed what is stored.
+	ErrWrongKey = errors.New("the secret key is not the one that sealed the data in this Redis: set JOBHOOK_SECRET_KEY to that key")
+)
+
+// Keys are the installation's secret keys: one, or two while one replaces the
+// other. The zero value has none.
+type Keys struct {
+	first string                 // the fingerprint of the preferred key
+	aeads map[string]cipher.AEAD // by fingerprint
+}
+
+// GenerateKey returns a new key, in the form that [ParseKeys] reads.
+func GenerateKey() string { return randomBase64() }
+
+// ParseKeys reads keys separated by commas or white space. The first is the one
+// that a new installation, or [Reseal], seals with.
+func ParseKeys(text string) (Keys, error) {
+	var keys Keys
+	for i, word := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		raw, err := base64.StdEncoding.DecodeString(word)
+		if err != nil || len(raw) != 32 {
+			return Keys{}, fmt.Errorf("secret key %d is not 32 bytes in base64; make one with `hookctl keygen`", i+1)
+		}
+		block, err := aes.NewCipher(raw)
+		if err != nil {
+			return Keys{}, err
+		}
+		aead, err := cipher.NewGCMWithRandomNonce(block)
+		if err != nil {
+			return Keys{}, err
+		}
+		sum := sha256.Sum256(append([]byte("jobhook key fingerprint\x00"), raw...))
+		fingerprint := hex.EncodeToString(sum[:8])
+		if i == 0 {
+			keys = Keys{fingerprint, map[string]cipher.AEAD{}}
+		}
+		keys.aeads[fingerprint] = aead
+	}
+	return keys, nil
+}
+
+// Empty reports whether there are no keys.
+func (k Keys) Empty() bool { return k.first == "" }
+
+func (k Keys) has(fingerprint string) bool { return k.aeads[fingerprint] != nil }
+
+// A box is sealed bytes, with the fingerprint of the key that opens them.
+type box struct {
+	Key    string `json:"key"`
+	Sealed []byte `json:"sealed"`
+}
+
+func (k Keys) seal(fingerprint string, plain, boundTo []byte) (box, error) {
+	if !k.has(fingerprint) {
+		return box{}, ErrWrongKey
+	}
+	return box{fingerprint, k.aeads[fingerprint].Seal(nil, nil, plain, boundTo)}, nil
+}
+
+func (k Keys) open(b box, boundTo []byte) ([]byte, error) {
+	if !k.has(b.Key) {
+		return nil, ErrWrongKey
+	}
+	return k.aeads[b.Key].Open(nil, nil, b.Sealed, boundTo)
+}

@@ -1,0 +1,60 @@
+package registry
+
+import (
+	"strconv"
+	"strings"
+)
+
+const maxRate = 100_000
+
+// A Rate limits an endpoint's requests per second, over all workers. The rest
+// wait in Redis and use no attempt. Zero means no limit.
+type Rate int
+
+// ParseRate reads "10/s" or "10". It reads "off", "0" and "" as no limit.
+func ParseRate(text string) (Rate, error) {
+	canonical := strings.ToLower(strings.TrimSpace(text))
+	if canonical == "" || canonical == "off" {
+		return 0, nil
+	}
+	n, err := strconv.Atoi(strings.TrimSpace(strings.TrimSuffix(canonical, "/s")))
+	if err != nil {
+		return 0, refuse("rate", "%.40q is not a whole number of requests per second, such as 10/s, or off", text)
+	}
+	return Rate(n), Rate(n).validate()
+}
+
+func (r Rate) validate() error {
+	if r < 0 || r > maxRate {
+		return refuse("rate", "%d is outside 1 to %d requests per second", r, maxRate)
+	}
+	return nil
+}
+
+// An Order says which of an endpoint's deliveries wait for each other.
+type Order string
+
+const (
+	// Unordered deliveries are sent side by side, so a retry may arrive late.
+	Unordered Order = ""
+
+	// OrderByJob sends one job's events in the order that they were accepted.
+	// Other jobs do not wait.
+	OrderByJob Order = "job"
+)
+
+// ParseOrder reads "job". It reads "off", "none" and "" as [Unordered].
+func ParseOrder(text string) (Order, error) {
+	order := Order(strings.ToLower(strings.TrimSpace(text)))
+	if order == "off" || order == "none" {
+		return Unordered, nil
+	}
+	return order, order.validate()
+}
+
+func (o Order) validate() error {
+	if o != Unordered && o != OrderByJob {
+		return refuse("order", "%.40q is not job or off", string(o))
+	}
+	return nil
+}

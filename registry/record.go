@@ -1,0 +1,77 @@
+package registry
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/jobhook/jobhook"
+)
+
+// A record is a registration as Redis holds it.
+type record struct {
+	Registration
+	Box box `json:"box"`
+
+	stored string // the text that it was read from, for compare-and-set
+}
+
+// secrets is what a record's box holds. The lists match the record's own.
+type secrets struct {
+	Current Secret   `json:"current"`
+	Old     []Secret `json:"old,omitempty"`
+	Headers []Secret `json:"headers,omitempty"`
+}
+
+// decode reads the record that was found under tenant and id. Those, and not
+// what it says of itself, are what its box has to be bound to.
+func decode(tenant jobhook.Tenant, id, stored string) (record, error) {
+	r := record{stored: stored}
+	if err := json.Unmarshal([]byte(stored), &r); err != nil {
+		return record{}, fmt.Errorf("registration %q is damaged: %w", id, err)
+	}
+	r.Tenant, r.ID = tenant, id
+	return r, nil
+}
+
+func (r *record) binding() []byte { return []byte(string(r.Tenant) + "\x00" + r.ID) }
+
+// open fills in the registration's secrets.
+func (r *record) open(keys Keys) error {
+	plain, err := keys.open(r.Box, r.binding())
+	var s secrets
+	if err == nil {
+		err = json.Unmarshal(plain, &s)
+	}
+	if err == nil && (len(s.Old) != len(r.OldSecrets) || len(s.Headers) != len(r.Headers)) {
+		err = errors.New("they do not match its record")
+	}
+	if err != nil {
+		return fmt.Errorf("opening the secrets of registration %q: %w", r.ID, err)
+	}
+	r.Secret = s.Current
+	for i, old := range s.Old {
+		r.OldSecrets[i].Secret = old
+	}
+	for i, value := range s.Headers {
+		r.Headers[i].Value = value
+	}
+	return nil
+}
+
+// seal puts the registration's secrets in a new box.
+func (r *record) seal(keys Keys, fingerprint string) error {
+	s := secrets{Current: r.Secret}
+	for _, old := range r.OldSecrets {
+		s.Old = append(s.Old, old.Secret)
+	}
+	for _, h := range r.Headers {
+		s.Headers = append(s.Headers, h.Value)
+	}
+	plain, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	r.Box, err = keys.seal(fingerprint, plain, r.binding())
+	return err
+}

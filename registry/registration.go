@@ -1,0 +1,121 @@
+package registry
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/signing"
+)
+
+const maxDescriptionBytes = 1024
+
+// A Registration is one endpoint of one tenant. Its JSON form holds no secret.
+type Registration struct {
+	ID          string              `json:"id"` // unique within the tenant
+	Tenant      jobhook.Tenant      `json:"tenant_id"`
+	URL         string              `json:"url"`
+	Events      []jobhook.EventType `json:"events"` // empty means all
+	Active      bool                `json:"active"`
+	Description string              `json:"description,omitempty"`
+	Policy      jobhook.RetryPolicy `json:"policy,omitzero"` // zero means the worker's
+
+	Rate  Rate  `json:"rate,omitzero"`
+	Order Order `json:"order,omitzero"`
+
+	// LatestProgress skips a waiting progress event once a later event of its
+	// job is due to this endpoint.
+	LatestProgress bool `json:"latest_progress,omitzero"`
+
+	// StandardWebhooks adds the three headers of that specification.
+	StandardWebhooks bool `json:"standard_webhooks,omitzero"`
+
+	Headers []Header `json:"headers,omitempty"`
+
+	Secret     Secret      `json:"-"`
+	OldSecrets []OldSecret `json:"old_secrets,omitempty"` // oldest first; see [Store.Rotate]
+
+	// DeactivatedReason is set when jobhook itself has deactivated it.
+	DeactivatedReason string `json:"deactivated_reason,omitempty"`
+
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
+}
+
+// SubscribesTo reports whether r wants events of type t, active or not.
+func (r Registration) SubscribesTo(t jobhook.EventType) bool {
+	return len(r.Events) == 0 || slices.Contains(r.Events, t)
+}
+
+// Deactivate returns an inactive copy of r. To store that, use [Store.Unregister].
+func (r Registration) Deactivate() Registration {
+	r.Active = false
+	return r
+}
+
+// Secrets returns the secrets in force at the given time, oldest first. The
+// last is the current one.
+func (r Registration) Secrets(now time.Time) []Secret {
+	var secrets []Secret
+	for _, old := range r.OldSecrets {
+		if now.Before(old.EndsAt) {
+			secrets = append(secrets, old.Secret)
+		}
+	}
+	return append(secrets, r.Secret)
+}
+
+// normalize checks what can be checked without a store, and puts the event
+// types in a fixed order and the header names in their usual case.
+func (r *Registration) normalize() error {
+	var eventsErr, headersErr, policyErr error
+	r.Events, eventsErr = normalizeEvents(r.Events)
+	r.Headers, headersErr = normalizeHeaders(r.Headers)
+	if r.Policy != (jobhook.RetryPolicy{}) {
+		policyErr = r.Policy.Validate()
+	}
+	if r.Active {
+		r.DeactivatedReason = ""
+	}
+	return cmp.Or(jobhook.ValidateID("id", r.ID), eventsErr, policyErr, r.Rate.validate(), r.Order.validate(),
+		headersErr, checkDescription(r.Description), r.checkStandardWebhooks())
+}
+
+func normalizeEvents(events []jobhook.EventType) ([]jobhook.EventType, error) {
+	wanted := map[jobhook.EventType]bool{}
+	for _, name := range events {
+		t, err := jobhook.ParseEventType(string(name))
+		if err != nil {
+			return nil, refuse("events", "%.40q is not one of progress, completed, failed or cancelled", name)
+		}
+		wanted[t] = true
+	}
+	return slices.DeleteFunc(jobhook.EventTypes(), func(t jobhook.EventType) bool { return !wanted[t] }), nil
+}
+
+func checkDescription(text string) error {
+	switch {
+	case len(text) > maxDescriptionBytes:
+		return refuse("description", "is over the limit of %d bytes", maxDescriptionBytes)
+	case !utf8.ValidString(text):
+		return refuse("description", "invalid UTF-8")
+	}
+	return nil
+}
+
+func (r Registration) checkStandardWebhooks() error {
+	if !r.StandardWebhooks {
+		return nil
+	}
+	if _, err := signing.StandardKey(string(r.Secret)); err != nil {
+		return refuse("standard_webhooks", "%v", err)
+	}
+	return nil
+}
+
+func refuse(field, format string, args ...any) error {
+	return &jobhook.FieldError{Field: field, Problem: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,136 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/jobhook/jobhook/internal/keyspace"
+)
+
+// Redis, and not the order of anyone's keys, says which key seals. So programs
+// can be given a new key one by one, and none writes what another cannot open.
+// This hash maps "current" to that key's fingerprint and, until a reseal has
+// finished, each fingerprint that it replaces to itself.
+var sealingKey = keyspace.GlobalKey("sealing")
+
+// CheckKeys returns nil if the store's keys open everything that is stored, and
+// otherwise [ErrWrongKey] or [ErrNoKey]. On a Redis where nothing was ever
+// sealed, it makes the first key the installation's.
+func (s *Store) CheckKeys(ctx context.Context) error {
+	_, err := s.currentKey(ctx)
+	return err
+}
+
+func (s *Store) currentKey(ctx context.Context) (string, error) {
+	if s.keys.Empty() {
+		return "", ErrNoKey
+	}
+	inUse, err := s.space.Redis.HGetAll(ctx, sealingKey).Result()
+	if err == nil && len(inUse) == 0 {
+		if err = s.space.Redis.HSetNX(ctx, sealingKey, "current", s.keys.first).Err(); err == nil {
+			inUse, err = s.space.Redis.HGetAll(ctx, sealingKey).Result()
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("checking the secret key: %w", err)
+	}
+	for _, fingerprint := range inUse {
+		if !s.keys.has(fingerprint) {
+			return "", ErrWrongKey
+		}
+	}
+	return inUse["current"], nil
+}
+
+func (s *Store) seal(ctx context.Context, r *record) error {
+	current, err := s.currentKey(ctx)
+	if err != nil {
+		return err
+	}
+	return r.seal(s.keys, current)
+}
+
+// Reseal makes the first of keys the installation's key, seals every stored
+// secret with it, and returns how many registrations that changed. It calls
+// progress after each. Workers may run meanwhile, if they have both the old key
+// and the new. It changes nothing unless keys open everything, and can be
+// interrupted and run again.
+func Reseal(ctx context.Context, client redis.UniversalClient, keys Keys, progress func()) (int, error) {
+	if keys.Empty() {
+		return 0, ErrNoKey
+	}
+	space, err := keyspace.Open(ctx, client)
+	if err != nil {
+		return 0, err
+	}
+	s := &Store{space: space, keys: keys}
+
+	inUse := map[string]string{"current": keys.first}
+	err = s.eachStale(ctx, func(r record) error {
+		inUse[r.Box.Key] = r.Box.Key
+		if err := r.open(keys); err != nil {
+			return fmt.Errorf("tenant %q: %w", r.Tenant, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	if err := s.setSealing(ctx, inUse); err != nil {
+		return 0, err
+	}
+
+	// A writer that had already read the old fingerprint may slip in behind a
+	// pass, so passes go on until one finds nothing.
+	resealed := 0
+	for before := -1; resealed > before; {
+		before = resealed
+		err := s.eachStale(ctx, func(r record) error {
+			_, err := s.modify(ctx, r.Tenant, r.ID, func(r *record) error {
+				if err := r.open(keys); err != nil {
+					return err
+				}
+				return r.seal(keys, keys.first)
+			})
+			if err == nil {
+				resealed++
+				progress()
+			}
+			return err
+		})
+		if err != nil {
+			return resealed, err
+		}
+	}
+	return resealed, s.setSealing(ctx, map[string]string{"current": keys.first})
+}
+
+func (s *Store) setSealing(ctx context.Context, inUse map[string]string) error {
+	tx := s.space.Redis.TxPipeline()
+	tx.Del(ctx, sealingKey)
+	tx.HSet(ctx, sealingKey, inUse)
+	if _, err := tx.Exec(ctx); err != nil {
+		return fmt.Errorf("recording the new key: %w", err)
+	}
+	return nil
+}
+
+// eachStale visits every tenant's records that the first key did not seal.
+func (s *Store) eachStale(ctx context.Context, visit func(record) error) error {
+	for tenant, err := range s.space.TenantsWith(ctx, recordsKey) {
+		if err != nil {
+			return err
+		}
+		for r, err := range s.records(ctx, tenant, "") {
+			if err == nil && r.Box.Key != s.keys.first {
+				err = visit(r)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

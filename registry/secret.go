@@ -1,0 +1,69 @@
+package registry
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+const minSecretBytes, maxSecretBytes = 16, 256
+
+// A Secret is text that must stay out of logs and listings, so fmt prints it
+// as "(hidden)". Convert it to a string to use it.
+type Secret string
+
+// NewSecret returns whsec_ and the base64 of 32 random bytes.
+func NewSecret() Secret { return Secret("whsec_" + randomBase64()) }
+
+func (Secret) String() string { return "(hidden)" }
+
+// GoString hides the secret from %#v.
+func (s Secret) GoString() string { return s.String() }
+
+// An OldSecret has been replaced, and stays in force until its receiver has
+// had time to switch.
+type OldSecret struct {
+	Secret Secret    `json:"-"`
+	EndsAt time.Time `json:"ends_at"`
+}
+
+// orNew checks a secret that someone has chosen, less the line end that pasting
+// adds. If there is none, it makes one.
+func (s Secret) orNew() (Secret, error) {
+	if s == "" {
+		return NewSecret(), nil
+	}
+	text := strings.TrimRight(string(s), "\r\n")
+	if len(text) < minSecretBytes {
+		return "", refuse("secret", "has %d bytes and needs %d to %d; leave it out to have one made", len(text), minSecretBytes, maxSecretBytes)
+	}
+	if err := Secret(text).storable(); err != nil {
+		return "", err
+	}
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return "", refuse("secret", "holds a line break or another control character; give it as one line")
+	}
+	return Secret(text), nil
+}
+
+// storable is all that is asked of a secret that receivers hold already.
+func (s Secret) storable() error {
+	switch {
+	case s == "":
+		return refuse("secret", "is required")
+	case len(s) > maxSecretBytes:
+		return refuse("secret", "is over the limit of %d bytes", maxSecretBytes)
+	case !utf8.ValidString(string(s)):
+		return refuse("secret", "invalid UTF-8")
+	}
+	return nil
+}
+
+func randomBase64() string {
+	random := make([]byte, 32)
+	_, _ = rand.Read(random) // never fails
+	return base64.StdEncoding.EncodeToString(random)
+}

@@ -1,0 +1,100 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/jobhook/jobhook"
+)
+
+const (
+	// DefaultOverlap is how long a replaced secret usually stays in force.
+	DefaultOverlap = 24 * time.Hour
+
+	maxOverlap    = 90 * 24 * time.Hour
+	maxOldSecrets = 3
+)
+
+// Update applies change to a registration and returns the result. change runs
+// again if another writer comes between, and an error from it stores nothing.
+// It cannot alter the id, the tenant or the secrets; see [Store.Rotate].
+func (s *Store) Update(ctx context.Context, tenant jobhook.Tenant, id string, change func(*Registration) error) (Registration, error) {
+	return s.edit(ctx, tenant, id, func(r *Registration) error {
+		before := *r
+		if err := change(r); err != nil {
+			return err
+		}
+		if r.ID != before.ID || r.Tenant != before.Tenant || r.Secret != before.Secret {
+			return errors.New("an update cannot change a registration's id, tenant or secret")
+		}
+		r.OldSecrets, r.CreatedAt = before.OldSecrets, before.CreatedAt
+		if r.URL != before.URL {
+			return s.checkURL(r)
+		}
+		return nil
+	})
+}
+
+// Unregister deactivates a registration and keeps its record, so that
+// [Store.Update] can activate it again. An unknown id gives [ErrNotFound].
+func (s *Store) Unregister(ctx context.Context, tenant jobhook.Tenant, id string) (Registration, error) {
+	return s.modify(ctx, tenant, id, func(r *record) error {
+		r.Registration, r.UpdatedAt = r.Deactivate(), now()
+		return nil
+	})
+}
+
+// Rotate gives a registration a new secret, which is made if secret is empty.
+// The old one stays in force for overlap, or ends at once if that is zero.
+//
+// Secrets still in force from earlier rotations are kept too, for no longer than
+// overlap, because there is no knowing which of them the receiver holds.
+func (s *Store) Rotate(ctx context.Context, tenant jobhook.Tenant, id string, secret Secret, overlap time.Duration) (Registration, error) {
+	secret, err := secret.orNew()
+	if err != nil {
+		return Registration{}, err
+	}
+	if overlap < 0 || overlap > maxOverlap {
+		return Registration{}, refuse("overlap", "%v is outside 0 to 90 days", overlap)
+	}
+	return s.edit(ctx, tenant, id, func(r *Registration) error {
+		end := now().Add(overlap)
+		for i, old := range r.OldSecrets {
+			if old.EndsAt.After(end) {
+				r.OldSecrets[i].EndsAt = end
+			}
+		}
+		if overlap > 0 && len(r.OldSecrets) >= maxOldSecrets {
+			return refuse("overlap", "%d old secrets are still in force; wait until %s, or rotate with no overlap",
+				len(r.OldSecrets), r.OldSecrets[0].EndsAt.Format(time.RFC3339))
+		}
+		r.OldSecrets, r.Secret = append(r.OldSecrets, OldSecret{r.Secret, end}), secret
+		return nil
+	})
+}
+
+// edit opens a registration's secrets for change, and seals them again.
+func (s *Store) edit(ctx context.Context, tenant jobhook.Tenant, id string, change func(*Registration) error) (Registration, error) {
+	if s.keys.Empty() {
+		return Registration{}, ErrNoKey
+	}
+	return s.modify(ctx, tenant, id, func(r *record) error {
+		if err := r.open(s.keys); err != nil {
+			return err
+		}
+		r.forgetEndedSecrets()
+		if err := cmp.Or(change(&r.Registration), r.normalize()); err != nil {
+			return err
+		}
+		r.forgetEndedSecrets()
+		r.UpdatedAt = now()
+		return s.seal(ctx, r)
+	})
+}
+
+func (r *Registration) forgetEndedSecrets() {
+	r.OldSecrets = slices.DeleteFunc(r.OldSecrets, func(old OldSecret) bool { return !time.Now().Before(old.EndsAt) })
+}

@@ -1,0 +1,169 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/internal/history"
+	"github.com/jobhook/jobhook/internal/keyspace"
+	"github.com/jobhook/jobhook/internal/queue"
+)
+
+var (
+	// ErrFull means that Redis is too near its maxmemory, and stored nothing.
+	// Workers go on draining it, so the same call can be tried again.
+	ErrFull = errors.New("not accepted: Redis is nearly full; try again shortly, and if it lasts, run `hookctl doctor`")
+
+	// ErrUnconfirmed means that Redis did not say whether it stored an event.
+	// Sending it again with the same event_id is safe.
+	ErrUnconfirmed = errors.New("not confirmed by Redis, so send it again with the same event_id")
+)
+
+// A Receipt says that Redis has an event.
+type Receipt struct {
+	// Ref is jobhook's name for the event, as the history shows it. It is
+	// empty for a duplicate.
+	Ref string `json:"ref,omitempty"`
+
+	// Duplicate means that its event_id was seen before, so it is not sent again.
+	Duplicate bool `json:"duplicate"`
+}
+
+// Accepted tells a real receipt from the zero value.
+func (r Receipt) Accepted() bool { return r != Receipt{} }
+
+// A BatchError says which event of a batch was refused.
+type BatchError struct {
+	Index int // from 0
+	Err   error
+}
+
+func (e *BatchError) Error() string { return fmt.Sprintf("event %d: %v", e.Index+1, e.Err) }
+func (e *BatchError) Unwrap() error { return e.Err }
+
+// A Client publishes events. It needs no secret key, and holds nothing to close.
+// Share one: it is safe for concurrent use, and concurrent calls share their
+// round trips to Redis.
+type Client struct {
+	space   *keyspace.Space
+	queue   *queue.Queue
+	history *history.Store
+}
+
+// A ClientOption changes how a [Client] works.
+type ClientOption func(*clientOptions)
+
+type clientOptions struct{ replicas int }
+
+// WithReplicas makes a client say yes only once n replicas have the event. With
+// all of them, a failover cannot lose an accepted event.
+func WithReplicas(n int) ClientOption { return func(o *clientOptions) { o.replicas = n } }
+
+// NewClient returns a client, once it has checked that Redis is fit for use.
+func NewClient(ctx context.Context, client redis.UniversalClient, options ...ClientOption) (*Client, error) {
+	var o clientOptions
+	for _, option := range options {
+		option(&o)
+	}
+	if o.replicas < 0 {
+		return nil, fmt.Errorf("cannot wait for %d replicas; give 0 or more", o.replicas)
+	}
+	space, err := keyspace.Open(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{space, queue.New(space, o.replicas), history.New(space)}, nil
+}
+
+// Enqueue returns once Redis has the event, without waiting for its deliveries.
+// An error is a [*jobhook.FieldError], [ErrFull] or [ErrUnconfirmed].
+func (c *Client) Enqueue(ctx context.Context, event jobhook.JobEvent) (Receipt, error) {
+	return c.enqueue(ctx, event, false)
+}
+
+func (c *Client) enqueue(ctx context.Context, event jobhook.JobEvent, awaited bool) (Receipt, error) {
+	event, err := event.Normalize(time.Now())
+	if err != nil {
+		return Receipt{}, err
+	}
+	a := admission{event: event, ref: newRef(), once: event.EventID, room: queue.RoomForEvents, awaited: awaited}
+	receipts, err := c.admit(ctx, a)
+	return receipts[0], err
+}
+
+// EnqueueBatch enqueues events in the order given, in few round trips, and
+// returns a receipt for each. If one is not valid, none is sent, and the error
+// is a [*BatchError]. After any other error, the receipts say which were
+// [Receipt.Accepted]; for each tenant, those are its first.
+func (c *Client) EnqueueBatch(ctx context.Context, events []jobhook.JobEvent) ([]Receipt, error) {
+	admissions, now := make([]admission, len(events)), time.Now()
+	for i, event := range events {
+		event, err := event.Normalize(now)
+		if err != nil {
+			return make([]Receipt, len(events)), &BatchError{i, err}
+		}
+		admissions[i] = admission{event: event, ref: newRef(), once: event.EventID, room: queue.RoomForEvents}
+	}
+	return c.admit(ctx, admissions...)
+}
+
+// An admission is a normalized event, and the terms on which to accept it.
+type admission struct {
+	event   jobhook.JobEvent
+	ref     string
+	once    string
+	room    queue.Room
+	awaited bool
+}
+
+func (c *Client) admit(ctx context.Context, admissions ...admission) ([]Receipt, error) {
+	ctx, span := tracer.Start(ctx, "jobhook enqueue", trace.WithSpanKind(trace.SpanKindProducer))
+	defer span.End()
+
+	offers, parent := make([]queue.Offer, len(admissions)), traceParent(ctx)
+	for i, a := range admissions {
+		m := newMessage(a.event, a.ref)
+		m.Awaited, m.Trace = a.awaited, parent
+		offers[i] = queue.Offer{
+			Spec: queue.Spec{ID: a.ref, Type: typeFanOut, Line: queue.EventLine(m.Tenant), Payload: m.encode(), Chain: m.JobID},
+			Room: a.room, Once: a.once, Effects: c.space.Redis.Pipeline(),
+		}
+		c.record(ctx, offers[i].Effects, a, history.Accepted)
+	}
+	verdicts, err := c.queue.Accept(ctx, offers...)
+	if err != nil {
+		err = fmt.Errorf("%w: %w", ErrUnconfirmed, err)
+	}
+
+	receipts, duplicates := make([]Receipt, len(offers)), c.space.Redis.Pipeline()
+	for i, verdict := range verdicts {
+		switch verdict {
+		case queue.Stored:
+			receipts[i].Ref = admissions[i].ref
+		case queue.Refused:
+			receipts[i].Duplicate = true
+			c.record(ctx, duplicates, admissions[i], history.Duplicate)
+		case queue.Full:
+			err = cmp.Or(err, ErrFull)
+		}
+	}
+	_, _ = duplicates.Exec(ctx) // the events themselves are safe, whatever becomes of these notes
+	if err != nil {
+		span.SetStatus(codes.Error, err.Error())
+	}
+	return receipts, err
+}
+
+func (c *Client) record(ctx context.Context, pipe redis.Pipeliner, a admission, outcome history.Outcome) {
+	c.history.Add(ctx, pipe, a.event.Tenant, history.Entry{
+		Outcome: outcome, JobID: a.event.JobID, EventType: a.event.Type, EventRef: a.ref, EventID: a.event.EventID,
+	})
+}

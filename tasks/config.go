@@ -1,0 +1,82 @@
+package tasks
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/delivery"
+	"github.com/jobhook/jobhook/registry"
+)
+
+// The defaults of a [Config].
+const (
+	// DefaultConcurrency is mostly room for endpoints that hang. A worker
+	// that only meets quick ones uses a few hundred.
+	DefaultConcurrency = 2048
+
+	DefaultAbandonAfter       = 7 * 24 * time.Hour
+	DefaultAbandonDeadLetters = 1000
+)
+
+// Never, as [Config.AbandonAfter], deactivates no endpoint.
+const Never time.Duration = 1<<63 - 1
+
+// Config configures a [Worker]. Only Registry and Sender are required.
+type Config struct {
+	Registry *registry.Store // opened with keys
+	Sender   *delivery.Sender
+
+	// Logger gets all but the attempts, which go to the Sender's. The zero
+	// value logs nothing.
+	Logger zerolog.Logger
+
+	// Concurrency limits the tasks that the worker has in hand at once.
+	Concurrency int
+
+	// An endpoint is deactivated once it has done nothing but fail for
+	// AbandonAfter, and made AbandonDeadLetters dead letters in that time.
+	AbandonAfter       time.Duration
+	AbandonDeadLetters int
+
+	// DeadLetterRetention, if set, clears dead letters once they are that old.
+	DeadLetterRetention time.Duration
+
+	Observer Observer
+}
+
+// An Observer is told of a worker's progress, for metrics. It is called
+// concurrently, and must not block.
+type Observer interface {
+	FannedOut(eventType jobhook.EventType)
+	Attempted(outcome delivery.Outcome, sinceAccepted time.Duration)
+	Superseded()
+}
+
+type noObserver struct{}
+
+func (noObserver) FannedOut(jobhook.EventType)               {}
+func (noObserver) Attempted(delivery.Outcome, time.Duration) {}
+func (noObserver) Superseded()                               {}
+
+func (c Config) withDefaults() (Config, error) {
+	switch {
+	case c.Registry == nil || c.Sender == nil:
+		return c, errors.New("a worker needs a Registry and a Sender")
+	case c.Concurrency < 0 || c.Concurrency > 100_000:
+		return c, fmt.Errorf("a concurrency of %d is outside 1 to 100000", c.Concurrency)
+	case c.AbandonAfter < 0 || c.AbandonDeadLetters < 0 || c.DeadLetterRetention < 0:
+		return c, errors.New("AbandonAfter, AbandonDeadLetters and DeadLetterRetention cannot be negative")
+	}
+	c.Concurrency = cmp.Or(c.Concurrency, DefaultConcurrency)
+	c.AbandonAfter = cmp.Or(c.AbandonAfter, DefaultAbandonAfter)
+	c.AbandonDeadLetters = cmp.Or(c.AbandonDeadLetters, DefaultAbandonDeadLetters)
+	if c.Observer == nil {
+		c.Observer = noObserver{}
+	}
+	return c, nil
+}

@@ -1,0 +1,21 @@
+package tasks
+
+import (
+	"context"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/jobhook/jobhook/internal/redisconn"
+)
+
+// Dial connects to Redis as the commands do with JOBHOOK_REDIS_URL, and fails
+// within 5 seconds if it does not answer. The caller closes the client, last.
+//
+//	redis://:password@host:6379/0          rediss:// for TLS
+//	redis+sentinel://host:26379?addr=host2:26379&master_name=NAME&password=…
+//	redis+cluster://:password@host:6379?addr=host2:6379
+//
+// Any other go-redis client will do too, if it has ContextTimeoutEnabled.
+func Dial(ctx context.Context, url string) (redis.UniversalClient, error) {
+	return redisconn.Dial(ctx, url)
+}

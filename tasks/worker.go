@@ -1,0 +1,121 @@
+package tasks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/jobhook/jobhook/internal/health"
+	"github.com/jobhook/jobhook/internal/history"
+	"github.com/jobhook/jobhook/internal/keyspace"
+	"github.com/jobhook/jobhook/internal/printable"
+	"github.com/jobhook/jobhook/internal/queue"
+	"github.com/jobhook/jobhook/registry"
+)
+
+// A Worker fans events out and delivers them. Workers that share a Redis need
+// no other coordination.
+type Worker struct {
+	config        Config
+	space         *keyspace.Space
+	queue         *queue.Queue
+	server        *queue.Server
+	client        *Client
+	history       *history.Store
+	health        *health.Recorder
+	deadLetters   *DeadLetters
+	registrations *registrationCache
+}
+
+// NewWorker returns a worker, once it has checked config, Redis and the secret key.
+func NewWorker(ctx context.Context, redisClient redis.UniversalClient, config Config) (*Worker, error) {
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	if err := config.Registry.CheckKeys(ctx); err != nil {
+		return nil, err
+	}
+	deadLetters, err := OpenDeadLetters(ctx, redisClient, config.Registry)
+	if err != nil {
+		return nil, err
+	}
+	client := deadLetters.client
+	w := &Worker{
+		config: config, space: client.space, queue: client.queue, client: client, history: client.history,
+		health: health.New(client.space).NewRecorder(), deadLetters: deadLetters,
+		registrations: newRegistrationCache(config.Registry),
+	}
+	w.server = queue.NewServer(w.queue, w.handle, config.Concurrency, config.Logger)
+	return w, w.queue.Announce(ctx)
+}
+
+// Run works until ctx ends, through any fault of Redis, and then lets running
+// attempts finish, which takes up to 20 seconds. It can be called once. Close
+// the Redis client only after it has returned.
+func (w *Worker) Run(ctx context.Context) error {
+	// Upkeep outlasts the attempts, so that it records the last of them too.
+	upkeep, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer stop()
+	w.startUpkeep(upkeep, &wg)
+	return w.server.Run(ctx)
+}
+
+// Ready returns an error while the worker cannot deliver: Redis does not answer
+// or take writes, the secret key has been replaced, or the worker is stuck.
+func (w *Worker) Ready(ctx context.Context) error {
+	if err := w.server.Ready(); err != nil {
+		return err
+	}
+	return w.config.Registry.CheckKeys(ctx)
+}
+
+// Live returns an error once the worker is stuck and should be restarted. A
+// Redis that is down does not count, since a restart would not help.
+func (w *Worker) Live() error { return w.server.Live() }
+
+func (w *Worker) handle(ctx context.Context, task queue.Task) queue.Result {
+	var step func(context.Context, queue.Task, message) queue.Result
+	switch task.Type {
+	case TypeEvent:
+		return w.adopt(ctx, task)
+	case typeFanOut:
+		step = w.fanOut
+	case typeDelivery:
+		step = w.deliver
+	default:
+		return w.malformed(task, fmt.Errorf("unknown type %.40q; publish events as %s", task.Type, TypeEvent))
+	}
+	m, err := decodeMessage(task.Payload)
+	switch {
+	case errors.Is(err, errNewerFormat):
+		return w.postpone(task, err)
+	case err != nil:
+		return w.malformed(task, err)
+	}
+	return step(ctx, task, m)
+}
+
+// malformed archives a task that no worker could ever do, with the cause.
+func (w *Worker) malformed(task queue.Task, err error) queue.Result {
+	cause := "malformed task: " + printable.Line(err.Error())
+	w.config.Logger.Error().Str("event", "task_malformed").Str("task_id", task.ID).Str("error", cause).Msg("archived")
+	return queue.Result{Ending: queue.Archive, Signal: queue.Good, Cause: cause}
+}
+
+// postpone puts off a task that this worker cannot do now, at no cost to it.
+func (w *Worker) postpone(task queue.Task, err error) queue.Result {
+	wait := time.Second
+	if errors.Is(err, registry.ErrWrongKey) || errors.Is(err, errNewerFormat) {
+		wait = 30 * time.Second // it takes a person to mend these
+	}
+	cause := printable.Line(err.Error())
+	w.config.Logger.Warn().Str("event", "task_postponed").Str("task_id", task.ID).Str("error", cause).Msg("postponed")
+	return queue.Result{Ending: queue.Postpone, Note: task.Note, Letter: task.Letter, Cause: cause, Due: time.Now().Add(wait)}
+}
