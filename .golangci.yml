@@ -71,7 +71,7 @@ linters:
             - github.com/jobhook/jobhook/internal/printable
         parts:
           files:
-            - "**/internal/apikey/*.go"
+            - "**/internal/access/*.go"
             - "**/internal/health/*.go"
             - "**/internal/history/*.go"
             - "**/internal/keyspace/*.go"
@@ -83,7 +83,7 @@ linters:
         below-the-front-ends:
           files:
             - "**/tasks/*.go"
-            - "**/internal/apikey/*.go"
+            - "**/internal/access/*.go"
             - "**/internal/health/*.go"
             - "**/internal/history/*.go"
             - "**/internal/keyspace/*.go"

@@ -36,7 +36,7 @@ func (f Filter) matches(d DeadLetter) bool {
 		(f.JobID == "" || f.JobID == d.JobID) &&
 		(f.EventType == "" || f.EventType == d.EventType) &&
 		(f.Status == nil || *f.Status == status) &&
-		!(f.Unreplayed && d.Replayed)
+		(!f.Unreplayed || !d.Replayed)
 }
 
 // A Query says which dead letters to read, and how.

@@ -24,6 +24,14 @@ func ParseRate(text string) (Rate, error) {
 	return Rate(n), Rate(n).validate()
 }
 
+// UnmarshalJSON takes a number, or a string that [ParseRate] reads.
+func (r *Rate) UnmarshalJSON(text []byte) (err error) {
+	if string(text) != "null" {
+		*r, err = ParseRate(strings.ReplaceAll(strings.Trim(string(text), `"`), `\/`, "/"))
+	}
+	return err
+}
+
 func (r Rate) validate() error {
 	if r < 0 || r > maxRate {
 		return refuse("rate", "%d is outside 1 to %d requests per second", r, maxRate)

@@ -23,7 +23,7 @@ const (
 	DefaultAbandonDeadLetters = 1000
 )
 
-// Never, as [Config.AbandonAfter], deactivates no endpoint.
+// Never is the [Config.AbandonAfter] that deactivates no endpoint.
 const Never time.Duration = 1<<63 - 1
 
 // Config configures a [Worker]. Only Registry and Sender are required.

@@ -21,10 +21,10 @@ func (w *Worker) watchEndpoints(ctx context.Context) error {
 	for _, r := range reports {
 		switch {
 		case r.Recovered:
-			about(r, w.config.Logger.Info(), "endpoint_recovered").Msg("endpoint recovered")
+			w.logEndpoint(r, zerolog.InfoLevel, "endpoint_recovered").Msg("endpoint recovered")
 			continue
 		case r.Began:
-			about(r, w.config.Logger.Warn(), "endpoint_failing").Str("error", r.LastError).Msg("endpoint is failing")
+			w.logEndpoint(r, zerolog.WarnLevel, "endpoint_failing").Str("error", r.LastError).Msg("endpoint is failing")
 		}
 		// The time runs from the first failure and not from the last success,
 		// or one bad minute would end an endpoint that is seldom used.
@@ -48,13 +48,13 @@ func (w *Worker) abandon(ctx context.Context, report health.Report) error {
 		return nil
 	})
 	if err == nil {
-		about(report, w.config.Logger.Error(), "endpoint_deactivated").Str("reason", reason).Msg("endpoint deactivated")
+		w.logEndpoint(report, zerolog.ErrorLevel, "endpoint_deactivated").Str("reason", reason).Msg("endpoint deactivated")
 	} else if !errors.Is(err, spared) {
 		return err
 	}
 	return nil
 }
 
-func about(r health.Report, e *zerolog.Event, name string) *zerolog.Event {
-	return e.Str("event", name).Str("tenant_id", string(r.Tenant)).Str("registration_id", r.RegistrationID)
+func (w *Worker) logEndpoint(r health.Report, level zerolog.Level, event string) *zerolog.Event {
+	return w.config.Logger.WithLevel(level).Str("event", event).Str("tenant_id", string(r.Tenant)).Str("registration_id", r.RegistrationID)
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jobhook/jobhook"
@@ -72,7 +73,7 @@ func decodeMessage(text []byte) (message, error) {
 	var m message
 	head, data, found := bytes.Cut(text, []byte(dataKey))
 	if found {
-		head = append(head[:len(head):len(head)], '}')
+		head = append(slices.Clip(head), '}')
 	}
 	err := json.Unmarshal(head, &m)
 	switch {

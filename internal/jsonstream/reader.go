@@ -17,6 +17,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// An Error says how the input is misshapen. Any other error is the source's own.
+type Error string
+
+func (e Error) Error() string { return string(e) }
+
 // place is where the reader stands between two objects.
 type place int
 
@@ -35,6 +40,8 @@ type Reader struct {
 	place place
 	line  int // of the next byte
 	start int // the line on which the last object or error began
+
+	skipping bool // the rest of a line that had an error
 }
 
 // NewReader returns a Reader that refuses an object of over limit bytes, a
@@ -47,7 +54,7 @@ func NewReader(r io.Reader, limit int) *Reader {
 // Line returns the line on which the last object or error began.
 func (r *Reader) Line() int { return r.start }
 
-// Next returns the next object, or io.EOF after the last. After another error
+// Next returns the next object, or io.EOF after the last. After an [Error]
 // it can be called again, and goes on at the next line.
 func (r *Reader) Next() ([]byte, error) {
 	for {
@@ -56,12 +63,12 @@ func (r *Reader) Next() ([]byte, error) {
 		switch {
 		case errors.Is(err, io.EOF) && r.place != outside:
 			r.place = outside
-			return nil, errors.New("the input ends before its array is closed with ]")
+			return nil, Error("the input ends before its array is closed with ]")
 		case err != nil:
 			return nil, err
 		case c == '\n':
-			r.line++
-		case c == ' ' || c == '\t' || c == '\r' || c == '\uFEFF': // files joined by cat keep their marks
+			r.line, r.skipping = r.line+1, false
+		case r.skipping || c == ' ' || c == '\t' || c == '\r' || c == '\uFEFF': // files joined by cat keep their marks
 		case c == '[' && r.place == outside:
 			r.place = arrayStart
 		case c == ',' && r.place == afterElement:
@@ -74,9 +81,9 @@ func (r *Reader) Next() ([]byte, error) {
 			}
 			return r.object()
 		case r.place == afterElement:
-			return nil, r.skipLine(fmt.Errorf("found %q where the array needs , or ]", c))
+			return nil, r.skipLine(Error(fmt.Sprintf("found %q where the array needs , or ]", c)))
 		default:
-			return nil, r.skipLine(fmt.Errorf("found %q where a JSON object should start with {", c))
+			return nil, r.skipLine(Error(fmt.Sprintf("found %q where a JSON object should start with {", c)))
 		}
 	}
 }
@@ -95,15 +102,14 @@ func (r *Reader) object() ([]byte, error) {
 		switch {
 		case errors.Is(err, io.EOF):
 			r.place = outside
-			return nil, errors.New("the input ends before this JSON object is closed")
+			return nil, Error("the input ends before this JSON object is closed")
 		case err != nil:
 			return nil, err
 		case len(object)-spaces > r.limit+slack:
-			_ = r.in.UnreadByte() // cannot fail after ReadByte
-			return nil, fmt.Errorf("the object is over the limit of %d MiB", r.limit>>20)
+			return nil, r.skipLine(Error(fmt.Sprintf("the object is over the limit of %d MiB", r.limit>>20)))
 		case c == '\n' && inString:
 			r.line++
-			return nil, errors.New(`a JSON string is not closed at the end of the line; write a line break as \n`)
+			return nil, Error(`a JSON string is not closed at the end of the line; write a line break as \n`)
 		case escaped:
 			escaped = false
 		case inString:
@@ -119,7 +125,7 @@ func (r *Reader) object() ([]byte, error) {
 			continue
 		case c == '{' && r.line > r.start && last != ':' && (depth == 1 || last != ',' && last != '['):
 			_ = r.in.UnreadByte() // it starts the next object
-			return nil, errors.New("this JSON object is not closed before the next one starts")
+			return nil, Error("this JSON object is not closed before the next one starts")
 		case c == '"':
 			inString = true
 		case c == '{' || c == '[':
@@ -132,13 +138,8 @@ func (r *Reader) object() ([]byte, error) {
 	return object, nil
 }
 
-// skipLine drops what has arrived of the current line, and returns err.
+// skipLine has the next call start on a new line, and returns err.
 func (r *Reader) skipLine(err error) error {
-	for r.in.Buffered() > 0 {
-		if c, _ := r.in.ReadByte(); c == '\n' {
-			r.line++
-			break
-		}
-	}
+	r.skipping = true
 	return err
 }

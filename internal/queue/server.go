@@ -73,7 +73,8 @@ func (s *Server) Run(ctx context.Context) error {
 	// Shutdown would leave behind what asynq has not yet dequeued.
 	patience, cancel := context.WithTimeout(turns, callTimeout)
 	defer cancel()
-	for len(s.taken) > 0 && sleep(patience, time.Millisecond) {
+	for len(s.taken) > 0 && patience.Err() == nil {
+		sleep(patience, time.Millisecond)
 	}
 	server.Shutdown()
 	return nil

@@ -22,6 +22,7 @@ type Server struct {
 	UsedMemory int64
 	MaxMemory  int64  // 0 when there is no limit
 	AppendOnly string // "1" or "0"
+	Replicas   int
 }
 
 // Fullness returns the share of maxmemory in use, or 0 without a known limit.
@@ -86,6 +87,8 @@ func describe(ctx context.Context, node redis.Cmdable) (Server, error) {
 			s.UsedMemory, _ = strconv.ParseInt(value, 10, 64)
 		case "maxmemory":
 			s.MaxMemory, _ = strconv.ParseInt(value, 10, 64)
+		case "connected_slaves":
+			s.Replicas, _ = strconv.Atoi(value)
 		case "aof_enabled":
 			s.AppendOnly = value
 		}

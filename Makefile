@@ -1,0 +1,50 @@
+LINT := go tool -modfile=tools/go.mod golangci-lint
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+# RACE=1 turns on the race detector, which needs a C compiler.
+TESTFLAGS := $(if $(RACE),-race)
+
+.PHONY: build demo test lint fuzz faults faults-short bench dist clean
+
+build: ## Build the three programs into bin/
+	go build -o bin/ ./cmd/...
+
+demo: build ## Watch jobhook work, on an embedded Redis
+	bin/hookctl demo
+
+test: ## Run the tests, and say which were skipped and why
+	go test -json $(TESTFLAGS) ./... | go run ./test/summary
+
+lint:
+	go vet -tags faults ./...
+	$(LINT) run
+
+fuzz: ## Fuzz each parser for FUZZTIME
+	@set -e; for dir in $$(grep -rl --include='*_test.go' '^func Fuzz' . | xargs -n1 dirname | sort -u); do \
+		for target in $$(go test -list '^Fuzz' $$dir | grep '^Fuzz'); do \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),10s) $$dir; \
+		done; \
+	done
+
+faults: ## Kill workers and Redis under load, and check the books
+	go test -tags faults -count=1 -timeout 30m -v ./test/faults
+
+faults-short:
+	go test -tags faults -count=1 -timeout 15m -v -short ./test/faults
+
+bench: ## Measure throughput, latency, fairness and memory
+	go test -run '^$$' -bench . -benchtime 1x -timeout 60m ./test/bench
+
+dist: ## Build release archives into dist/
+	rm -rf dist
+	@set -e; version=$$(go run -buildvcs=auto ./cmd/worker --version | cut -d' ' -f2); \
+	for platform in $(PLATFORMS); do \
+		name=jobhook_$${version}_$${platform%/*}_$${platform#*/}; echo $$name; \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -ldflags='-s -w' -o dist/$$name/ ./cmd/...; \
+		cp -R README.md CHANGELOG.md docs dist/$$name/; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
+	done
+	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS
+
+clean:
+	rm -rf bin dist

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/history"
+	"github.com/jobhook/jobhook/internal/ops"
+)
+
+// about is the flags that narrow both the history and the dead letters.
+type about struct {
+	Registration string `placeholder:"ID" help:"Only those of this registration."`
+	Job          string `placeholder:"J" help:"Only those of this job."`
+	Type         string `placeholder:"TYPE" aliases:"event-type" help:"Only those of this event type."`
+}
+
+func (a about) eventType() (jobhook.EventType, error) {
+	if a.Type == "" {
+		return "", nil
+	}
+	return jobhook.ParseEventType(a.Type)
+}
+
+type attemptsCmd struct {
+	forTenant
+	about
+	Outcome history.Outcome `enum:",delivered,retry,dead,superseded,replayed,no_subscriber,duplicate,accepted" default:"" placeholder:"OUTCOME" help:"Only delivered, retry, dead, superseded, replayed, no_subscriber, duplicate or accepted."`
+	Limit   uint            `default:"50" help:"Show the last so many. 0 shows all, or with --follow, only new ones."`
+	Follow  bool            `short:"f" help:"Print oldest first, and go on as they happen. With --json, prints JSON Lines."`
+}
+
+var attemptColumns = []string{"TIME", "JOB", "EVENT", "ENDPOINT", "OUTCOME", "ATTEMPT", "TOOK", "DETAIL"}
+
+func (c *attemptsCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	eventType, err := c.eventType()
+	if err != nil {
+		return err
+	}
+	filter := history.Filter{JobID: c.Job, RegistrationID: c.Registration, EventType: eventType, Outcome: c.Outcome}
+	if c.Follow {
+		return c.follow(ctx, g, o, filter)
+	}
+
+	list, more := cli.NewList(g.Output, attemptColumns, attemptCells), false
+	for e, err := range o.History.Entries(ctx, c.Tenant, filter, "") {
+		if more = c.Limit > 0 && list.Count == int(c.Limit); more {
+			break
+		}
+		if err == nil {
+			err = list.Add(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := list.Close("Nothing in the history matches."); err != nil {
+		return err
+	}
+	if more {
+		cli.Notef("There are more; raise --limit, or give 0 for all.")
+	}
+	reach, err := o.History.Reach(ctx, c.Tenant)
+	if err == nil && !g.JSON {
+		cli.Notef("%s", describeReach(reach))
+	}
+	return err
+}
+
+func (c *attemptsCmd) follow(ctx context.Context, g *grammar, o *ops.Ops, filter history.Filter) error {
+	table := cli.NewTable()
+	line := func(cells []string) error { // rows come one by one, so the widths are fixed
+		table.Linef("%-20s  %-16s  %-9s  %-16s  %-13s  %-7s  %-8s  %s", cells[0], cells[1], cells[2], cells[3], cells[4], cells[5], cells[6], cells[7])
+		return table.Flush()
+	}
+	if !g.JSON {
+		if err := line(attemptColumns); err != nil {
+			return err
+		}
+	}
+	for e, err := range o.History.Follow(ctx, c.Tenant, filter, int(c.Limit)) {
+		if err == nil && g.JSON {
+			err = cli.WriteJSON(os.Stdout, e)
+		} else if err == nil {
+			err = line(attemptCells(e))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func attemptCells(e history.Entry) []string {
+	attempt, took, detail := "-", "-", strings.TrimSuffix(e.Error+": "+e.Reply, ": ")
+	if e.Attempt > 0 {
+		attempt, took = strconv.Itoa(e.Attempt), fmt.Sprintf("%d ms", e.DurationMS)
+	}
+	switch {
+	case e.Outcome == history.Delivered:
+		detail = "HTTP " + strconv.Itoa(e.Status)
+	case e.Outcome == history.Replayed:
+		detail = "dead letter " + e.DeadLetterID
+	case e.EventID != "":
+		detail = "event " + e.EventID
+	}
+	return []string{cli.When(e.Time), e.JobID, string(e.EventType), cmp.Or(e.RegistrationID, "-"), string(e.Outcome), attempt, took, detail}
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jobhook/jobhook/delivery"
+	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/ops"
+)
+
+type deadClearCmd struct {
+	forTenant
+	IDs []string `arg:"" optional:"" name:"id" help:"The dead letters to delete. By default, all that match."`
+	deadFilter
+	cli.Confirmation
+}
+
+type cleared struct {
+	Cleared int `json:"cleared"`
+}
+
+func (c *deadClearCmd) Validate() error {
+	if len(c.IDs) > 0 && c.deadFilter != (deadFilter{}) {
+		return errors.New("give either ids or filters")
+	}
+	return nil
+}
+
+func (c *deadClearCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	run := c.clearAll
+	if len(c.IDs) > 0 {
+		run = c.clearEach
+	}
+	n, err := run(ctx, o)
+	if err != nil {
+		return err
+	}
+	return cli.Print(g.Output, cleared{n}, func(t *cli.Table) { t.Linef("Cleared %s.", cli.Plural(n, "dead letter")) })
+}
+
+func (c *deadClearCmd) confirm(ctx context.Context, n int) error {
+	return c.Confirm(ctx, fmt.Sprintf("delete %s of tenant %q for good", cli.Plural(n, "dead letter"), c.Tenant))
+}
+
+func (c *deadClearCmd) clearEach(ctx context.Context, o *ops.Ops) (int, error) {
+	ids, err := existing(ctx, o, c.forTenant, c.IDs)
+	if err == nil {
+		err = c.confirm(ctx, len(ids))
+	}
+	for _, id := range ids {
+		if err == nil {
+			err = o.DeadLetters.Clear(ctx, c.Tenant, id)
+		}
+	}
+	return len(ids), err
+}
+
+func (c *deadClearCmd) clearAll(ctx context.Context, o *ops.Ops) (int, error) {
+	filter, err := c.filter()
+	if err != nil {
+		return 0, err
+	}
+	progress := deadProgress(ctx, o, "Clearing", c.forTenant, filter)
+	defer progress.Close()
+	if !c.Yes {
+		// What fails while the question is open was not part of the answer.
+		matching, newest := 0, time.Time{}
+		for page, err := range o.DeadLetters.Pages(ctx, c.Tenant, delivery.Query{Filter: filter, OldestFirst: true}) {
+			if err != nil {
+				return 0, err
+			}
+			matching, newest = matching+len(page), page[len(page)-1].FailedAt
+		}
+		if err := c.confirm(ctx, matching); err != nil || matching == 0 {
+			return 0, err
+		}
+		filter.Until = newest.Add(time.Millisecond)
+	}
+	return o.DeadLetters.ClearAll(ctx, c.Tenant, filter, progress.Add)
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/ops"
+)
+
+type importCmd struct {
+	File   string `required:"" placeholder:"FILE" help:"JSON Lines or a JSON array; - is standard input."`
+	DryRun bool   `help:"Check every row, and store nothing."`
+}
+
+func (*importCmd) Help() string {
+	return `Each row needs tenant_id, id, url and secret. It may have events, active, description, policy, rate, order, latest_progress, standard_webhooks and headers. Good rows are stored even if others are bad, and running it again changes nothing.
+
+Example row:
+
+  {"tenant_id":"acme","id":"17","url":"https://acme.example/hooks","secret":"s3cret","events":["completed"]}`
+}
+
+func (c *importCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	file, err := cli.Open(c.File)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	progress := cli.NewProgress("Importing", cli.Unknown)
+	result, err := o.Import(ctx, file, c.DryRun, progress.Step)
+	progress.Close()
+	for _, bad := range result.Bad {
+		cli.Notef("line %d, row %d: %s", bad.Line, bad.Row, bad.Error)
+	}
+	if err != nil {
+		return err
+	}
+	err = cli.Print(g.Output, result, func(t *cli.Table) {
+		verb := "Imported"
+		if c.DryRun {
+			verb = "Would import"
+		}
+		t.Linef("%s %s; %d there already; %d bad.", verb, cli.Plural(result.Created, "registration"), result.Unchanged, len(result.Bad))
+	})
+	if err == nil && len(result.Bad) > 0 {
+		return fmt.Errorf("%s refused; mend the file and run this again", cli.Plural(len(result.Bad), "row"))
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/history"
+	"github.com/jobhook/jobhook/internal/ops"
+)
+
+type jobCmd struct {
+	forTenant
+	JobID string `arg:"" name:"job" help:"The job's id."`
+	Limit uint   `default:"20" help:"Show the last so many events."`
+}
+
+func (c *jobCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	job, err := o.Job(ctx, c.Tenant, c.JobID, "", int(c.Limit))
+	if err != nil {
+		return err
+	}
+	if len(job.Events) == 0 {
+		return fmt.Errorf("job %q of tenant %q: not found in the history. %s", c.JobID, c.Tenant, describeReach(job.Reach))
+	}
+	return cli.Print(g.Output, job, func(t *cli.Table) {
+		t.Row("ACCEPTED", "EVENT", "ENDPOINT", "STATE", "DETAIL")
+		for _, e := range job.Events {
+			showEvent(t, e)
+		}
+		if job.Earlier > 0 {
+			t.Linef("Not shown: %s; raise --limit.", cli.Plural(job.Earlier, "earlier event"))
+		}
+		t.Linef("%s", describeReach(job.Reach))
+	})
+}
+
+func showEvent(t *cli.Table, e ops.JobEvent) {
+	when, what := cli.When(e.Time), string(e.Type)
+	switch {
+	case e.State == ops.Duplicate:
+		t.Row(when, what, "-", "duplicate", "event "+e.EventID+" was accepted before, so this one was not sent")
+	case e.State == ops.NoSubscriber:
+		t.Row(when, what, "-", "not sent", "no active registration subscribed to it")
+	case e.State == ops.Waiting:
+		t.Row(when, what, "-", "waiting", e.Why)
+	case len(e.Deliveries) == 0:
+		t.Row(when, what, "-", "in progress", "ask again")
+	}
+	for _, d := range e.Deliveries {
+		t.Row(when, what, d.RegistrationID, string(d.State), describeDelivery(d))
+		when, what = "", ""
+	}
+}
+
+func describeDelivery(d ops.JobDelivery) string {
+	switch d.State {
+	case ops.Delivered:
+		return fmt.Sprintf("HTTP %d at %s, on attempt %d", d.Status, cli.When(d.Time), d.Attempts)
+	case ops.Dead:
+		return fmt.Sprintf("%s, after %s; dead letter %s", d.Error, cli.Plural(d.Attempts, "attempt"), cmp.Or(d.DeadLetterID, "none, as it was a test"))
+	case ops.Superseded:
+		return "skipped for a later event of this job"
+	default:
+		why := d.Why
+		if !d.Until.IsZero() {
+			why = "until " + cli.When(d.Until)
+		}
+		if d.Error != "" {
+			why += fmt.Sprintf("; attempt %d failed: %s", d.Attempts, d.Error)
+		}
+		return why
+	}
+}
+
+func describeReach(r history.Reach) string {
+	switch {
+	case r.Final.IsZero() && r.Progress.IsZero():
+		return "The tenant has no history from the last 7 days."
+	case r.Progress.IsZero():
+		return "The history reaches back to " + cli.When(r.Final) + "."
+	case r.Final.IsZero():
+		return "The history reaches back to " + cli.When(r.Progress) + "."
+	default:
+		return "The history reaches back to " + cli.When(r.Final) + ", and for progress events to " + cli.When(r.Progress) + "."
+	}
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/internal/access"
+	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/ops"
+)
+
+type keyCmd struct {
+	Create keyCreateCmd `cmd:"" help:"Create an API key, and print it once."`
+	List   keyListCmd   `cmd:"" help:"List API keys, without their secrets."`
+	Revoke keyRevokeCmd `cmd:"" help:"End an API key at once."`
+}
+
+type keyCreateCmd struct {
+	Tenant   jobhook.Tenant `xor:"role" required:"" placeholder:"T" help:"May manage this tenant, but not publish."`
+	Manager  bool           `xor:"role" required:"" help:"May manage every tenant and make portal links, but not publish."`
+	Producer bool           `xor:"role" required:"" help:"May publish for any tenant, and read nothing."`
+	Operator bool           `xor:"role" required:"" help:"May do everything, and open /queues/."`
+	Name     string         `help:"What the audit log calls it."`
+	ReadOnly bool           `help:"May change nothing."`
+}
+
+func (c *keyCreateCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	role := access.Tenant
+	switch {
+	case c.Manager:
+		role = access.Manager
+	case c.Producer:
+		role = access.Producer
+	case c.Operator:
+		role = access.Operator
+	}
+	key, token, err := o.Access.CreateKey(ctx, access.Key{Name: c.Name, Role: role, Tenant: c.Tenant, ReadOnly: c.ReadOnly})
+	if err != nil {
+		return err
+	}
+	created := struct {
+		access.Key
+		Token string `json:"key"`
+	}{key, token}
+	return cli.Print(g.Output, created, func(t *cli.Table) {
+		t.Row("id", key.ID)
+		t.Row("name", key.Name)
+		t.Row("role", string(key.Role))
+		t.Row("key", token)
+		t.Linef("Keep the key now. It is not shown again.")
+	})
+}
+
+type keyListCmd struct{}
+
+func (*keyListCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	keys, err := o.Access.Keys(ctx)
+	if err != nil {
+		return err
+	}
+	list := cli.NewList(g.Output, []string{"ID", "NAME", "ROLE", "TENANT", "READ-ONLY", "CREATED"}, func(k access.Key) []string {
+		return []string{k.ID, k.Name, string(k.Role), cmp.Or(string(k.Tenant), "-"), yesOrNo(k.ReadOnly), cli.When(k.CreatedAt)}
+	})
+	for _, key := range keys {
+		if err := list.Add(key); err != nil {
+			return err
+		}
+	}
+	return list.Close("There are no API keys. Make one with `hookctl key create`.")
+}
+
+type keyRevokeCmd struct {
+	ID string `arg:"" help:"The key's id or name."`
+}
+
+func (c *keyRevokeCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	key, err := o.Access.RevokeKey(ctx, c.ID)
+	if err != nil {
+		return err
+	}
+	return cli.Print(g.Output, key, func(t *cli.Table) { t.Linef("Revoked %s (%s).", key.ID, key.Name) })
+}

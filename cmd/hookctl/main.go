@@ -1,0 +1,85 @@
+// Hookctl manages registrations, dead letters and keys, and answers questions
+// about what was sent.
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/ops"
+)
+
+const description = `Manage jobhook: registrations, dead letters, history and keys.
+Commands that handle a registration's secrets need JOBHOOK_SECRET_KEY.
+
+Examples:
+
+  hookctl register --tenant acme --url https://acme.example/hooks --events "completed, failed"
+  hookctl job --tenant acme 42
+  hookctl dead replay --tenant acme --all`
+
+type grammar struct {
+	globals
+
+	Register      registerCmd      `cmd:"" group:"Endpoints:" help:"Add an endpoint, and print its secret."`
+	Update        updateCmd        `cmd:"" group:"Endpoints:" help:"Change an endpoint, or activate it again."`
+	Unregister    unregisterCmd    `cmd:"" group:"Endpoints:" help:"Deactivate an endpoint, and keep its record."`
+	Registrations registrationsCmd `cmd:"" group:"Endpoints:" help:"List a tenant's endpoints, and how they are doing."`
+	Rotate        rotateCmd        `cmd:"" group:"Endpoints:" help:"Give an endpoint a new secret."`
+	Test          testCmd          `cmd:"" group:"Endpoints:" help:"Send an endpoint a test event."`
+	Import        importCmd        `cmd:"" group:"Endpoints:" help:"Bring in registrations from another system."`
+
+	Job      jobCmd      `cmd:"" group:"Deliveries:" help:"Show what became of each event of a job."`
+	Attempts attemptsCmd `cmd:"" group:"Deliveries:" help:"List or follow a tenant's history."`
+	Dead     deadCmd     `cmd:"" group:"Deliveries:" help:"List, show, export, replay or clear dead letters."`
+
+	Doctor     doctorCmd     `cmd:"" group:"Operating:" help:"Check the installation. Exits with 1 if delivery is at risk."`
+	Key        keyCmd        `cmd:"" group:"Operating:" help:"Create, list or revoke API keys."`
+	PortalLink portalLinkCmd `cmd:"" group:"Operating:" help:"Print a short-lived link into a tenant's portal."`
+	Purge      purgeCmd      `cmd:"" group:"Operating:" help:"Erase everything of a tenant."`
+	Keygen     keygenCmd     `cmd:"" group:"Operating:" help:"Print a new JOBHOOK_SECRET_KEY."`
+	Reseal     resealCmd     `cmd:"" group:"Operating:" help:"Seal what is stored with the first key in JOBHOOK_SECRET_KEY."`
+
+	Demo     demoCmd     `cmd:"" group:"Trying it:" help:"Watch jobhook work, on an embedded Redis."`
+	Listen   listenCmd   `cmd:"" group:"Trying it:" help:"Receive deliveries here, verify them and print them."`
+	CheckURL checkURLCmd `cmd:"" group:"Trying it:" help:"Say whether the egress gate admits a URL. Exits with 1 if not."`
+}
+
+// globals is the flags and settings of every command.
+type globals struct {
+	cli.Output
+	cli.Version
+	cli.Redis     `group:"Settings:"`
+	cli.SecretKey `group:"Settings:"`
+	cli.Egress    `group:"Settings:"`
+}
+
+func main() { cli.Main("hookctl", description, &grammar{}) }
+
+// ProvideOps opens the stores for a command whose Run takes them. The connection
+// lasts as long as the program.
+func (g *grammar) ProvideOps(ctx context.Context) (*ops.Ops, error) {
+	keys, keysErr := g.Keys()
+	policy, policyErr := g.Policy()
+	if err := cmp.Or(keysErr, policyErr); err != nil {
+		return nil, err
+	}
+	client, err := g.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return ops.Open(ctx, client, ops.Config{Keys: keys, Egress: policy, Replicas: int(g.MinReplicas)})
+}
+
+// forTenant is the flag of a command that acts for one tenant.
+type forTenant struct {
+	Tenant jobhook.Tenant `required:"" placeholder:"T" help:"The tenant's id."`
+}
+
+// forEndpoint is the flag and argument of a command that acts on one registration.
+type forEndpoint struct {
+	forTenant
+	ID string `arg:"" help:"The registration's id."`
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+
+	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/ops"
+)
+
+type registerCmd struct {
+	forTenant
+	URL string `required:"" help:"Where to POST."`
+	ID  string `help:"An id that is unique within the tenant. By default one is made."`
+	secretFile
+	options
+}
+
+func (c *registerCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	settings, settingsErr := c.settings()
+	secret, secretErr := c.secret()
+	if err := cmp.Or(settingsErr, secretErr); err != nil {
+		return err
+	}
+	settings.URL = &c.URL
+	r, err := o.Register(ctx, c.Tenant, c.ID, secret, settings)
+	if err != nil {
+		return err
+	}
+	return cli.Print(g.Output, r, func(t *cli.Table) {
+		showRegistration(t, r.Registration)
+		showSecret(t, r)
+	})
+}
+
+func showSecret(t *cli.Table, r ops.Revealed) {
+	t.Row("secret", r.Secret)
+	t.Linef("Give the secret to the receiver now. It is not shown again.")
+}
+
+type updateCmd struct {
+	forEndpoint
+	URL    *string `help:"Where to POST."`
+	Active *bool   `negatable:"" help:"Activate it again, or deactivate it."`
+	options
+	RemoveHeader []string `placeholder:"NAME" help:"Stop sending a fixed header."`
+}
+
+func (c *updateCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	if reflect.DeepEqual(*c, updateCmd{forEndpoint: c.forEndpoint}) {
+		return errors.New("nothing to change; `hookctl update --help` lists what can be")
+	}
+	settings, err := c.settings()
+	if err != nil {
+		return err
+	}
+	settings.URL, settings.Active = c.URL, c.Active
+	for _, name := range c.RemoveHeader {
+		settings.Headers[name] = nil
+	}
+	r, err := o.Update(ctx, c.Tenant, c.ID, settings)
+	if err != nil {
+		return err
+	}
+	return cli.Print(g.Output, r, func(t *cli.Table) { showRegistration(t, r) })
+}
+
+type unregisterCmd struct{ forEndpoint }
+
+func (c *unregisterCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	r, err := o.Registry.Unregister(ctx, c.Tenant, c.ID)
+	if err != nil {
+		return err
+	}
+	return cli.Print(g.Output, r, func(t *cli.Table) {
+		t.Linef("Deactivated %s. What still waits for it becomes dead letters, and `hookctl update --active` activates it again.", r.ID)
+	})
+}

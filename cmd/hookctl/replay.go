@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/ops"
+	"github.com/jobhook/jobhook/tasks"
+)
+
+type deadReplayCmd struct {
+	forTenant
+	IDs []string `arg:"" optional:"" name:"id" help:"The dead letters to replay."`
+	All bool     `help:"Replay all that match and have not been replayed. It can be interrupted and run again."`
+	deadFilter
+}
+
+func (c *deadReplayCmd) Validate() error {
+	switch {
+	case c.All == (len(c.IDs) > 0):
+		return errors.New("give either ids or --all")
+	case !c.All && c.deadFilter != deadFilter{}:
+		return errors.New("filters go with --all, not with ids")
+	}
+	return nil
+}
+
+func (c *deadReplayCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	replay := c.replayEach
+	if c.All {
+		replay = c.replayAll
+	}
+	replays, err := replay(ctx, o)
+	if err != nil {
+		return fmt.Errorf("%w; %d replayed before that", err, replays.Replayed)
+	}
+	err = cli.Print(g.Output, replays, func(t *cli.Table) { t.Linef("Replayed %s.", cli.Plural(replays.Replayed, "dead letter")) })
+	if err == nil && replays.Refused > 0 {
+		return fmt.Errorf("%d refused: %w, with `hookctl update --active`", replays.Refused, tasks.ErrInactive)
+	}
+	return err
+}
+
+func (c *deadReplayCmd) replayEach(ctx context.Context, o *ops.Ops) (tasks.Replays, error) {
+	var replays tasks.Replays
+	ids, err := existing(ctx, o, c.forTenant, c.IDs)
+	if err != nil {
+		return replays, err
+	}
+	for _, id := range ids {
+		switch _, err := o.DeadLetters.Replay(ctx, c.Tenant, id); {
+		case errors.Is(err, tasks.ErrInactive):
+			replays.Refused++
+		case err != nil:
+			return replays, err
+		default:
+			replays.Replayed++
+		}
+	}
+	return replays, nil
+}
+
+// existing returns ids without repeats, once it has found every one, so that a
+// slip of the hand changes nothing.
+func existing(ctx context.Context, o *ops.Ops, t forTenant, ids []string) ([]string, error) {
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	for _, id := range ids {
+		if _, err := o.DeadLetters.Get(ctx, t.Tenant, id); err != nil {
+			return nil, err
+		}
+	}
+	return ids, nil
+}
+
+func (c *deadReplayCmd) replayAll(ctx context.Context, o *ops.Ops) (tasks.Replays, error) {
+	filter, err := c.filter()
+	if err != nil {
+		return tasks.Replays{}, err
+	}
+	filter.Unreplayed = true
+	progress := deadProgress(ctx, o, "Replaying", c.forTenant, filter)
+	defer progress.Close()
+	return o.DeadLetters.ReplayAll(ctx, c.Tenant, filter, progress.Add)
+}

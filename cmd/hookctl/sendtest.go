@@ -1,0 +1,36 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/ops"
+	"github.com/jobhook/jobhook/tasks"
+)
+
+type testCmd struct{ forEndpoint }
+
+func (c *testCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	result, err := o.SendTest(ctx, c.Tenant, c.ID)
+	if err != nil {
+		return err
+	}
+	err = cli.Print(g.Output, result, func(t *cli.Table) {
+		switch result.State {
+		case tasks.Delivered:
+			t.Linef("Delivered: HTTP %d.", result.Status)
+		case tasks.Pending:
+			t.Linef("Not sent yet: it waits for its turn, or for a worker. `hookctl doctor` says which.")
+		default:
+			t.Linef("Failed: %s.", result.Error)
+		}
+		if result.Reply != "" {
+			t.Linef("Reply: %s", result.Reply)
+		}
+	})
+	if result.State != tasks.Delivered {
+		return cmp.Or[error](err, cli.ExitCode(1))
+	}
+	return err
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jobhook/jobhook/internal/access"
+	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/ops"
+)
+
+type portalLinkCmd struct {
+	forTenant
+	ExpiresIn cli.Duration `default:"15m" help:"How long the link works, up to 24h."`
+	ReadOnly  bool         `help:"The visitor may change nothing."`
+	cli.Web   `group:"Settings:"`
+}
+
+func (c *portalLinkCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	public, err := c.Public(c.HTTPAddr)
+	if err != nil {
+		return err
+	}
+	link, err := o.PortalLink(ctx, public, access.Visit{Tenant: c.Tenant, ReadOnly: c.ReadOnly}, time.Duration(c.ExpiresIn))
+	if err != nil {
+		return err
+	}
+	return cli.Print(g.Output, link, func(t *cli.Table) { t.Row(link.URL) })
+}
+
+type purgeCmd struct {
+	forTenant
+	cli.Confirmation
+}
+
+func (c *purgeCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	would := fmt.Sprintf("erase tenant %q for good: registrations, waiting events, dead letters, history and keys", c.Tenant)
+	if err := c.Confirm(ctx, would); err != nil {
+		return err
+	}
+	purged, err := o.Purge(ctx, c.Tenant)
+	if err != nil {
+		return err
+	}
+	return cli.Print(g.Output, purged, func(t *cli.Table) {
+		t.Linef("Erased tenant %s, with %s, %s and %s.", c.Tenant, cli.Plural(purged.Registrations, "registration"),
+			cli.Plural(purged.Tasks, "task"), cli.Plural(purged.DeadLetters, "dead letter"))
+	})
+}

@@ -1,0 +1,117 @@
+// Worker fans job events out and delivers them. It also serves the HTTP API, the
+// tenant portal, asynqmon, metrics and health checks.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/egress"
+	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/service"
+	"github.com/jobhook/jobhook/registry"
+)
+
+const description = `Deliver job events from Redis to tenants' endpoints. Run as many as you like.
+It needs JOBHOOK_SECRET_KEY. SIGTERM lets running attempts finish.
+
+Example:
+
+  export JOBHOOK_SECRET_KEY=$(hookctl keygen)
+  JOBHOOK_REDIS_URL=redis://localhost:6379/0 worker`
+
+type command struct {
+	cli.Version
+	cli.Redis
+	cli.SecretKey
+	cli.Egress
+	cli.Web
+
+	EgressProxy string              `env:"JOBHOOK_EGRESS_PROXY" placeholder:"URL" help:"Send through this HTTP proxy, by CONNECT to the checked address."`
+	AdminAddr   string              `env:"JOBHOOK_ADMIN_ADDR" placeholder:"ADDR" help:"Serve /metrics and /queues/ here alone."`
+	RetryPolicy jobhook.RetryPolicy `env:"JOBHOOK_RETRY_POLICY" default:"default" help:"For registrations that have none: default, aggressive, patient, or such as 8,2s,10m."`
+	Concurrency int                 `env:"JOBHOOK_CONCURRENCY" default:"2048" help:"Tasks in hand at once."`
+
+	AbandonAfter       cli.Duration `env:"JOBHOOK_ABANDON_AFTER" default:"7d" help:"Deactivate an endpoint that has failed for this long, or never."`
+	AbandonDeadLetters int          `env:"JOBHOOK_ABANDON_DEAD_LETTERS" default:"1000" help:"...and made this many dead letters in that time."`
+	DeadRetention      cli.Duration `env:"JOBHOOK_DEAD_RETENTION" default:"never" help:"Clear dead letters once they are this old."`
+
+	LogLevel string `env:"JOBHOOK_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
+}
+
+func main() { cli.Main("worker", description, &command{}) }
+
+func (c *command) Run(ctx context.Context) error {
+	config, err := c.config()
+	if err != nil {
+		return err
+	}
+	client, err := c.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+
+	if config.Listener, err = listen("JOBHOOK_HTTP_ADDR", c.HTTPAddr); err != nil {
+		return err
+	}
+	if c.AdminAddr != "" {
+		if config.Admin, err = listen("JOBHOOK_ADMIN_ADDR", c.AdminAddr); err != nil {
+			return err
+		}
+	}
+	if config.PublicURL, err = c.Public(config.Listener.Addr().String()); err != nil {
+		return err
+	}
+	s, err := service.New(ctx, client, config)
+	if err != nil {
+		return err
+	}
+	return s.Run(ctx)
+}
+
+// config checks every setting that needs neither Redis nor a port.
+func (c *command) config() (service.Config, error) {
+	keys, keysErr := c.Keys()
+	policy, policyErr := c.Policy()
+	proxy, proxyErr := egress.ParseProxy(c.EgressProxy)
+	level, levelErr := zerolog.ParseLevel(strings.ToLower(c.LogLevel))
+	switch err := cmp.Or(keysErr, policyErr); {
+	case err != nil:
+		return service.Config{}, err
+	case proxyErr != nil:
+		return service.Config{}, fmt.Errorf("JOBHOOK_EGRESS_PROXY: %w", proxyErr)
+	case levelErr != nil:
+		return service.Config{}, fmt.Errorf("JOBHOOK_LOG_LEVEL: %.40q is not debug, info, warn or error", c.LogLevel)
+	case c.Concurrency < 1 || c.Concurrency > 100_000:
+		return service.Config{}, fmt.Errorf("JOBHOOK_CONCURRENCY: %d is outside 1 to 100000", c.Concurrency)
+	case c.AbandonAfter == 0 || c.AbandonDeadLetters < 1:
+		return service.Config{}, errors.New("JOBHOOK_ABANDON_AFTER and JOBHOOK_ABANDON_DEAD_LETTERS must be above 0; to keep every endpoint, set the first to never")
+	case c.DeadRetention == 0:
+		return service.Config{}, errors.New("JOBHOOK_DEAD_RETENTION must be above 0; to keep dead letters, set it to never")
+	case keys.Empty():
+		return service.Config{}, registry.ErrNoKey
+	}
+	return service.Config{
+		Keys: keys, Egress: egress.Config{Policy: policy, Proxy: proxy}, Policy: c.RetryPolicy, Replicas: int(c.MinReplicas),
+		Logger: cli.NewLogger(level), Concurrency: c.Concurrency,
+		AbandonAfter: time.Duration(c.AbandonAfter), AbandonDeadLetters: c.AbandonDeadLetters,
+		DeadLetterRetention: time.Duration(c.DeadRetention),
+	}, nil
+}
+
+func listen(setting, addr string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; set it to a free host:port, or to 127.0.0.1:0 for any", setting, err)
+	}
+	return listener, nil
+}

@@ -1,0 +1,185 @@
+// Package access keeps who may do what over HTTP: API keys, and the links and
+// sessions of the tenant portal. Redis holds only a hash of each credential.
+package access
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/internal/keyspace"
+)
+
+var (
+	// ErrDenied means that a credential is wrong, revoked or expired.
+	ErrDenied = errors.New("the credential is wrong, revoked or expired")
+
+	// ErrNotFound means that no key has that id or name.
+	ErrNotFound = errors.New("not found")
+)
+
+// keysKey names the hash of API keys, by id.
+var keysKey = keyspace.GlobalKey("api-keys")
+
+// A Role says what a key is for.
+type Role string
+
+// The four roles.
+const (
+	Tenant   Role = "tenant"   // manages one tenant; does not publish
+	Manager  Role = "manager"  // manages every tenant and makes portal links; does not publish
+	Producer Role = "producer" // publishes for any tenant; reads nothing
+	Operator Role = "operator" // everything
+)
+
+// A Key describes an API key, without its secret.
+type Key struct {
+	ID        string         `json:"id"`
+	Name      string         `json:"name"`
+	Role      Role           `json:"role"`
+	Tenant    jobhook.Tenant `json:"tenant_id,omitempty"` // with the Tenant role
+	ReadOnly  bool           `json:"read_only"`
+	CreatedAt time.Time      `json:"created_at"`
+}
+
+type keyRecord struct {
+	Key
+	Hash string `json:"hash"`
+}
+
+// A Store holds the credentials.
+type Store struct{ space *keyspace.Space }
+
+// New returns the store in space.
+func New(space *keyspace.Space) *Store { return &Store{space} }
+
+// CreateKey stores a key with k's name, role, tenant and ReadOnly. It returns
+// the key's description, and the token to present, which cannot be had again.
+func (s *Store) CreateKey(ctx context.Context, k Key) (Key, string, error) {
+	k.ID, k.CreatedAt = strings.ToLower(rand.Text()[:10]), time.Now().UTC().Truncate(time.Second)
+	if k.Name == "" {
+		k.Name = string(k.Role) + "-" + k.ID
+	}
+	if err := k.validate(); err != nil {
+		return Key{}, "", err
+	}
+	token := "jhk_" + k.ID + "_" + rand.Text()
+	text, err := json.Marshal(keyRecord{k, hash(token)})
+	if err == nil {
+		err = s.space.Redis.HSet(ctx, keysKey, k.ID, text).Err()
+	}
+	if err != nil {
+		return Key{}, "", fmt.Errorf("storing the key: %w", err)
+	}
+	return k, token, nil
+}
+
+func (k Key) validate() error {
+	switch {
+	case !slices.Contains([]Role{Tenant, Manager, Producer, Operator}, k.Role):
+		return fmt.Errorf("%q is not a key's role", k.Role)
+	case k.Role == Producer && k.ReadOnly:
+		return errors.New("a producer's key reads nothing, so a read-only one could do nothing")
+	case k.Role == Tenant || k.Tenant != "":
+		if err := k.Tenant.Validate(); err != nil {
+			return err
+		}
+	}
+	return jobhook.ValidateID("name", k.Name)
+}
+
+// Authenticate returns the key that token is, or [ErrDenied]. It asks Redis
+// every time, so a revoked key stops working at once.
+func (s *Store) Authenticate(ctx context.Context, token string) (Key, error) {
+	id, _, _ := strings.Cut(strings.TrimPrefix(token, "jhk_"), "_")
+	text, err := s.space.Redis.HGet(ctx, keysKey, id).Bytes()
+	if errors.Is(err, redis.Nil) {
+		return Key{}, ErrDenied
+	}
+	var r keyRecord
+	if err == nil {
+		err = json.Unmarshal(text, &r)
+	}
+	if err != nil {
+		return Key{}, fmt.Errorf("checking a key: %w", err)
+	}
+	if subtle.ConstantTimeCompare([]byte(r.Hash), []byte(hash(token))) != 1 {
+		return Key{}, ErrDenied
+	}
+	return r.Key, nil
+}
+
+// Keys returns every key, oldest first.
+func (s *Store) Keys(ctx context.Context) ([]Key, error) {
+	keys := []Key{}
+	scan := func(cursor uint64) *redis.ScanCmd {
+		return s.space.Redis.HScan(ctx, keysKey, cursor, "", keyspace.PageSize)
+	}
+	for page, err := range keyspace.Pages(scan) {
+		if err != nil {
+			return nil, err
+		}
+		for pair := range slices.Chunk(page, 2) {
+			var k Key
+			if err := json.Unmarshal([]byte(pair[1]), &k); err != nil {
+				return nil, fmt.Errorf("key %s is damaged: %w", pair[0], err)
+			}
+			keys = append(keys, k)
+		}
+	}
+	slices.SortFunc(keys, func(a, b Key) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	return slices.Compact(keys), nil
+}
+
+// RevokeKey deletes the key with that id, or the only one with that name.
+func (s *Store) RevokeKey(ctx context.Context, idOrName string) (Key, error) {
+	if token, ok := strings.CutPrefix(idOrName, "jhk_"); ok { // a leaked token is what people have at hand
+		idOrName, _, _ = strings.Cut(token, "_")
+	}
+	keys, err := s.Keys(ctx)
+	if err != nil {
+		return Key{}, err
+	}
+	matches := slices.DeleteFunc(slices.Clone(keys), func(k Key) bool { return k.ID != idOrName })
+	if len(matches) == 0 {
+		matches = slices.DeleteFunc(keys, func(k Key) bool { return k.Name != idOrName })
+	}
+	switch len(matches) {
+	case 0:
+		return Key{}, fmt.Errorf("key %.64q: %w", idOrName, ErrNotFound)
+	case 1:
+		return matches[0], s.space.Redis.HDel(ctx, keysKey, matches[0].ID).Err()
+	default:
+		return Key{}, fmt.Errorf("%d keys are named %q; give the id of one", len(matches), idOrName)
+	}
+}
+
+// Purge deletes the tenant's API keys. Its portal links and sessions are among
+// the tenant's own Redis keys, and go with those.
+func (s *Store) Purge(ctx context.Context, tenant jobhook.Tenant) error {
+	keys, err := s.Keys(ctx)
+	for _, k := range keys {
+		if err == nil && k.Tenant == tenant {
+			err = s.space.Redis.HDel(ctx, keysKey, k.ID).Err()
+		}
+	}
+	return err
+}
+
+// hash needs no salt or stretching, since every token holds 128 random bits.
+func hash(token string) string {
+	sum := sha256.Sum256([]byte(token))
+	return hex.EncodeToString(sum[:])
+}

@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"io"
+	"os"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/term"
+
+	"github.com/jobhook/jobhook/internal/printable"
+)
+
+// NewLogger returns a logger on standard error: readable on a terminal, and
+// JSON elsewhere.
+func NewLogger(level zerolog.Level) zerolog.Logger {
+	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
+	var out io.Writer = os.Stderr
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		out = zerolog.ConsoleWriter{
+			Out: os.Stderr, TimeFormat: time.TimeOnly,
+			FieldsOrder:   []string{"tenant_id", "job_id", "event_type", "registration_id", "attempt", "status"},
+			FieldsExclude: []string{"event", "outcome"}, // the message says the same
+			// zerolog quotes the fields, but not the message.
+			FormatMessage: func(message any) string {
+				text, _ := message.(string)
+				return printable.Line(text)
+			},
+		}
+	}
+	return zerolog.New(out).Level(level).With().Timestamp().Logger()
+}

@@ -1,0 +1,94 @@
+// Package cli holds what the three programs share: their settings, how they
+// start and fail, and how they print.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+
+	"github.com/alecthomas/kong"
+	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/jobhook/jobhook/egress"
+	"github.com/jobhook/jobhook/internal/buildinfo"
+	"github.com/jobhook/jobhook/internal/printable"
+)
+
+// ExitCode is an error that ends the program with that code and no message. It is
+// for a command whose printed result is itself the failure.
+type ExitCode int //nolint:errname // it reads as what it does: return cli.ExitCode(1)
+
+func (c ExitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+// Version is the flag that every program has.
+type Version struct {
+	Version kong.VersionFlag `help:"Print the version."`
+}
+
+// Main parses the arguments and settings into grammar and runs the command. The
+// context that it gets ends at SIGINT or SIGTERM; a second one ends the program.
+// Main exits with 1 if the command fails, and with 2 if it was not understood.
+func Main[G any](name, description string, grammar *G) {
+	logging.Disable() // go-redis would print each failed dial, and returns the same error
+	tidyEnvironment()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+
+	parser := kong.Must(grammar, kong.Name(name), kong.Description(description),
+		kong.Vars{"version": name + " " + buildinfo.Version()},
+		kong.BindFor(ctx), kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}))
+	command, err := parse(parser, os.Args[1:])
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %s\nSee `%s --help`.\n", name, printable.Line(err.Error()), name)
+		os.Exit(2)
+	}
+	if err := command.Run(); err != nil {
+		if code, quiet := errors.AsType[ExitCode](err); quiet {
+			os.Exit(int(code))
+		}
+		fmt.Fprintf(os.Stderr, "%s: %s\n", name, printable.Line(Explain(err)))
+		os.Exit(1)
+	}
+}
+
+// parse refuses invalid UTF-8 first, since kong would turn it into U+FFFD.
+func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
+	where := "an argument"
+	for _, arg := range args {
+		if flag, _, _ := strings.Cut(arg, "="); strings.HasPrefix(flag, "--") {
+			where = flag
+		}
+		if !utf8.ValidString(arg) {
+			return nil, fmt.Errorf("%s: invalid UTF-8", where)
+		}
+	}
+	return parser.Parse(args)
+}
+
+// tidyEnvironment undoes what .env files do to settings: a line end stays on,
+// and one that is not given arrives empty.
+func tidyEnvironment() {
+	for _, entry := range os.Environ() {
+		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "JOBHOOK_") {
+			if value = strings.TrimSpace(value); value == "" {
+				_ = os.Unsetenv(name)
+			} else {
+				_ = os.Setenv(name, value)
+			}
+		}
+	}
+}
+
+// Explain returns err's text, with the advice that only an operator should see.
+func Explain(err error) string {
+	if blocked, ok := errors.AsType[*egress.BlockedError](err); ok && blocked.Hint() != "" {
+		return err.Error() + "; " + blocked.Hint()
+	}
+	return err.Error()
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/jobhook/jobhook/internal/printable"
+)
+
+// Output is the flag of every command that prints a result.
+type Output struct {
+	JSON bool `help:"Print JSON, for scripts."`
+}
+
+// Print prints a result: as one line of JSON if that was asked for, and
+// otherwise by calling show.
+func Print[T any](o Output, result T, show func(*Table)) error {
+	if o.JSON {
+		return WriteJSON(os.Stdout, result)
+	}
+	t := NewTable()
+	show(t)
+	return t.Flush()
+}
+
+// WriteJSON writes one line, and leaves a payload's bytes as they are.
+func WriteJSON[T any](w io.Writer, value T) error {
+	enc := json.NewEncoder(w)
+	enc.SetEscapeHTML(false)
+	return enc.Encode(value)
+}
+
+// A Table prints for people: in columns, and with nothing in a cell that could
+// steer their terminal.
+type Table struct{ w *tabwriter.Writer }
+
+// NewTable returns a table on standard output. Nothing shows until it is flushed.
+func NewTable() *Table { return &Table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)} }
+
+// Row adds a line of cells.
+func (t *Table) Row(cells ...string) {
+	safe := make([]string, len(cells))
+	for i, cell := range cells {
+		safe[i] = printable.Line(cell)
+	}
+	fmt.Fprintln(t.w, strings.TrimRight(strings.Join(safe, "\t"), "\t"))
+}
+
+// Linef adds a line that is not part of any column.
+func (t *Table) Linef(format string, args ...any) { t.Row(fmt.Sprintf(format, args...)) }
+
+// Flush prints the lines so far.
+func (t *Table) Flush() error { return t.w.Flush() }
+
+// Notef tells the user something that is not the result, on standard error.
+func Notef(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, printable.Line(fmt.Sprintf(format, args...)))
+}
+
+// Plural returns n and the noun, which takes an s unless n is 1.
+func Plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/jobhook/jobhook/egress"
+	"github.com/jobhook/jobhook/internal/ops"
+	"github.com/jobhook/jobhook/registry"
+	"github.com/jobhook/jobhook/tasks"
+)
+
+// Settings that may hold a secret are plain strings to kong, which quotes a
+// value that it cannot parse.
+
+// Redis is the settings of every program that uses Redis.
+type Redis struct {
+	RedisURL    string `env:"JOBHOOK_REDIS_URL" default:"redis://localhost:6379/0" help:"Also rediss://, redis+sentinel:// and redis+cluster://."`
+	MinReplicas uint8  `env:"JOBHOOK_MIN_REPLICAS" placeholder:"N" help:"Accept an event only once this many replicas have it."`
+}
+
+// Connect returns a client of a Redis that answers.
+func (r Redis) Connect(ctx context.Context) (redis.UniversalClient, error) {
+	client, err := tasks.Dial(ctx, r.RedisURL)
+	return client, setting("JOBHOOK_REDIS_URL", err)
+}
+
+// SecretKey is the settings of the key that seals registrations' secrets.
+type SecretKey struct {
+	SecretKey     string `env:"JOBHOOK_SECRET_KEY" hidden:""`
+	SecretKeyFile string `env:"JOBHOOK_SECRET_KEY_FILE" placeholder:"FILE" help:"Holds the secret key, in place of JOBHOOK_SECRET_KEY."`
+}
+
+// Keys returns the keys that are set, which may be none.
+func (s SecretKey) Keys() (registry.Keys, error) {
+	if s.SecretKeyFile == "" {
+		keys, err := registry.ParseKeys(s.SecretKey)
+		return keys, setting("JOBHOOK_SECRET_KEY", err)
+	}
+	if s.SecretKey != "" {
+		return registry.Keys{}, errors.New("both JOBHOOK_SECRET_KEY and JOBHOOK_SECRET_KEY_FILE are set; unset one")
+	}
+	text, err := ReadText(s.SecretKeyFile)
+	keys, parseErr := registry.ParseKeys(text)
+	return keys, setting("JOBHOOK_SECRET_KEY_FILE", cmp.Or(err, parseErr))
+}
+
+// Egress is the settings that say where requests may go.
+type Egress struct {
+	EgressAllow     string `env:"JOBHOOK_EGRESS_ALLOW" placeholder:"CIDRS" help:"Ranges to open, separated by commas."`
+	EgressDeny      string `env:"JOBHOOK_EGRESS_DENY" placeholder:"CIDRS" help:"More ranges to close. Deny wins."`
+	EgressAllowHTTP bool   `env:"JOBHOOK_EGRESS_ALLOW_HTTP" help:"Permit plain HTTP, to opened ranges only."`
+}
+
+// Policy returns the policy that the settings describe.
+func (e Egress) Policy() (egress.Policy, error) {
+	allow, allowErr := egress.ParsePrefixes(e.EgressAllow)
+	deny, denyErr := egress.ParsePrefixes(e.EgressDeny)
+	return egress.Policy{Allow: allow, Deny: deny, AllowHTTP: e.EgressAllowHTTP},
+		cmp.Or(setting("JOBHOOK_EGRESS_ALLOW", allowErr), setting("JOBHOOK_EGRESS_DENY", denyErr))
+}
+
+// Web is the settings that say where a worker is reached.
+type Web struct {
+	HTTPAddr  string `env:"JOBHOOK_HTTP_ADDR" default:"127.0.0.1:8080" help:"Where the worker serves its API, portal and health checks."`
+	PublicURL string `env:"JOBHOOK_PUBLIC_URL" placeholder:"URL" help:"Where browsers reach that, if behind a proxy."`
+}
+
+// Public returns the public URL, which by default is that of the given listener.
+func (w Web) Public(listener string) (*url.URL, error) {
+	if host, port, _ := net.SplitHostPort(listener); host == "" || net.ParseIP(host).IsUnspecified() {
+		listener = net.JoinHostPort("localhost", port)
+	}
+	u, err := ops.ParsePublicURL(cmp.Or(w.PublicURL, "http://"+listener))
+	return u, setting("JOBHOOK_PUBLIC_URL", err)
+}
+
+// setting names the setting that err is about.
+func setting(name string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}

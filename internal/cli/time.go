@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/tasks"
+)
+
+// A Duration is a length of time as people type it: 90s, 12h, 7d or never.
+type Duration time.Duration
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(text []byte) error {
+	word := strings.ToLower(strings.TrimSpace(string(text)))
+	parsed, err := time.ParseDuration(word)
+	if days, ok := strings.CutSuffix(word, "d"); ok {
+		parsed, err = time.ParseDuration(days + "h")
+		parsed = 24 * min(parsed, tasks.Never/24)
+	} else if word == "never" {
+		parsed, err = tasks.Never, nil
+	}
+	if err != nil || parsed < 0 {
+		return fmt.Errorf("%.40q is not a length of time such as 90s, 12h or 7d", text)
+	}
+	*d = Duration(parsed)
+	return nil
+}
+
+// A Moment is a time as people type it: RFC 3339, a day in UTC, or how long ago.
+type Moment struct{ time.Time }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (m *Moment) UnmarshalText(text []byte) (err error) {
+	var ago Duration
+	if ago.UnmarshalText(text) == nil {
+		m.Time = time.Now().Add(-time.Duration(ago))
+	} else if m.Time, err = time.Parse(time.DateOnly, string(text)); err != nil {
+		m.Time, err = jobhook.ParseTimestamp(string(text))
+	}
+	if err != nil {
+		return fmt.Errorf("%w; a day such as 2026-03-04, or an age such as 2h, will do too", err)
+	}
+	return nil
+}
+
+// When formats a time for a table, in UTC. The zero time is "-".
+func When(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return t.UTC().Format("2006-01-02 15:04:05Z")
+}

@@ -1,0 +1,154 @@
+package demo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/internal/history"
+	"github.com/jobhook/jobhook/registry"
+	"github.com/jobhook/jobhook/tasks"
+)
+
+// A Scene is one thing that the demo has shown, told from what really happened.
+type Scene struct {
+	Title string   `json:"title"`
+	Lines []string `json:"lines"`
+}
+
+// Play yields each scene once it has happened, or an error if it did not.
+func (d *Demo) Play(ctx context.Context) iter.Seq2[Scene, error] {
+	return func(yield func(Scene, error) bool) {
+		ctx, cancel := context.WithTimeout(ctx, 25*time.Second)
+		defer cancel()
+		for _, scene := range []struct {
+			title string
+			play  func(context.Context) ([]string, error)
+		}{
+			{"A delivery is signed, sent over HTTPS and verified", d.verified},
+			{"A flaky receiver is retried to success", d.flaky},
+			{"A rejection becomes a dead letter, and is replayed", d.replayed},
+			{"A name that points to a private address is blocked", d.blocked},
+		} {
+			lines, err := scene.play(ctx)
+			if err != nil {
+				err = fmt.Errorf("the demo failed at %q: %w", scene.title, err)
+			}
+			if !yield(Scene{scene.title, lines}, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (d *Demo) verified(ctx context.Context) ([]string, error) {
+	_, err := d.dispatch(ctx, "reports", d.receiver.server.URL, tasks.Delivered, func(int) (int, string) { return http.StatusOK, "thanks" })
+	if err != nil {
+		return nil, err
+	}
+	lines, err := d.retell(ctx, "reports", 1)
+	return append(lines, "the receiver verified "+strings.Join(d.receiver.bodies("reports"), " ")), err
+}
+
+func (d *Demo) flaky(ctx context.Context) ([]string, error) {
+	_, err := d.dispatch(ctx, "flaky", d.receiver.server.URL, tasks.Delivered, func(n int) (int, string) {
+		if n <= 2 {
+			return http.StatusServiceUnavailable, "restarting"
+		}
+		return http.StatusOK, "thanks"
+	})
+	if err != nil {
+		return nil, err
+	}
+	return d.retell(ctx, "flaky", 3)
+}
+
+func (d *Demo) replayed(ctx context.Context) ([]string, error) {
+	result, err := d.dispatch(ctx, "strict", d.receiver.server.URL, tasks.Dead, func(n int) (int, string) {
+		if n == 1 {
+			return http.StatusBadRequest, "unknown job"
+		}
+		return http.StatusOK, "thanks"
+	})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := d.ops.DeadLetters.Replay(ctx, tenant, result.DeadLetterID); err != nil {
+		return nil, err
+	}
+	for _, err := range d.ops.History.Follow(ctx, tenant, history.Filter{RegistrationID: "strict", Outcome: history.Delivered}, 1) {
+		if err != nil {
+			return nil, err
+		}
+		lines, err := d.retell(ctx, "strict", 2)
+		return append(lines, "both requests had the same body and delivery id"), err
+	}
+	return nil, fmt.Errorf("the replay was not delivered: %w", ctx.Err())
+}
+
+func (d *Demo) blocked(ctx context.Context) ([]string, error) {
+	result, err := d.dispatch(ctx, "intranet", "https://"+privateHost, tasks.Dead, nil)
+	if err != nil {
+		return nil, err
+	}
+	if !strings.HasPrefix(result.Error, "Blocked SSRF destination:") {
+		return nil, fmt.Errorf("it failed for another reason: %s", result.Error)
+	}
+	return d.retell(ctx, "intranet", 0)
+}
+
+// dispatch registers an endpoint, sends it one event, and checks how that ends.
+// It deactivates the endpoint of the scene before.
+func (d *Demo) dispatch(ctx context.Context, endpoint, origin string, want tasks.State, answer answer) (tasks.Result, error) {
+	if d.onStage != "" {
+		if _, err := d.ops.Registry.Unregister(ctx, tenant, d.onStage); err != nil {
+			return tasks.Result{}, err
+		}
+	}
+	r, err := d.ops.Registry.Register(ctx, tenant, registry.Registration{ID: endpoint, URL: origin + "/" + endpoint})
+	if err != nil {
+		return tasks.Result{}, err
+	}
+	d.onStage = endpoint
+	d.receiver.serve(endpoint, r.Secret, answer)
+
+	report, err := d.ops.Events.Dispatch(ctx, jobhook.JobEvent{
+		Tenant: tenant, JobID: "job-" + endpoint, Type: jobhook.Completed, EventID: endpoint + "-done", Data: []byte(`{"pages":3}`),
+	})
+	if err != nil {
+		return tasks.Result{}, err
+	}
+	if len(report.Deliveries) != 1 || report.Deliveries[0].State != want {
+		return tasks.Result{}, fmt.Errorf("it should be %s, and is %+v", want, report.Deliveries)
+	}
+	return report.Deliveries[0], nil
+}
+
+// retell returns an endpoint's history, once it has checked that the receiver
+// verified that many requests, all alike.
+func (d *Demo) retell(ctx context.Context, endpoint string, requests int) ([]string, error) {
+	bodies := d.receiver.bodies(endpoint)
+	if len(bodies) != requests || len(slices.Compact(slices.Clone(bodies))) > 1 {
+		return nil, fmt.Errorf("the receiver should have verified %d identical requests, and has %q", requests, bodies)
+	}
+	var lines []string
+	for e, err := range d.ops.History.Entries(ctx, tenant, history.Filter{RegistrationID: endpoint}, "") {
+		if err != nil {
+			return nil, err
+		}
+		what := fmt.Sprintf("attempt %d: %s", e.Attempt, cmp.Or(e.Error, "HTTP "+strconv.Itoa(e.Status)))
+		if e.Outcome == history.Replayed {
+			what = "dead letter " + e.DeadLetterID
+		}
+		lines = append(lines, fmt.Sprintf("%s  %-9s  %s", e.Time.Format("15:04:05.000"), e.Outcome, what))
+	}
+	slices.Reverse(lines)
+	return lines, nil
+}

@@ -1,0 +1,63 @@
+package ops
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/delivery"
+)
+
+// Purged counts some of what [Ops.Purge] deleted.
+type Purged struct {
+	Tenant        jobhook.Tenant `json:"tenant_id"`
+	Registrations int            `json:"registrations"`
+	Tasks         int            `json:"tasks"` // waiting, running or archived
+	DeadLetters   int            `json:"dead_letters"`
+}
+
+// Purge removes everything of a tenant from Redis. It can be interrupted and run
+// again. Events that are published for the tenant afterwards start a new history.
+//
+// It closes each source before it clears what flows from it: no keys, so no new
+// registrations; no registrations, so no new deliveries; no tasks, so no new
+// dead letters or history.
+func (o *Ops) Purge(ctx context.Context, tenant jobhook.Tenant) (Purged, error) {
+	purged := Purged{Tenant: tenant}
+	for _, err := range o.Registry.All(ctx, tenant, "") {
+		if err != nil {
+			return purged, err
+		}
+		purged.Registrations++
+	}
+	for _, step := range []func() error{
+		func() error { return o.Access.Purge(ctx, tenant) },
+		func() error { return o.Registry.Purge(ctx, tenant) },
+		func() (err error) {
+			purged.Tasks, err = o.Queue.Purge(ctx, tenant, func(payload []byte) bool { return tenantOf(payload) == tenant })
+			return err
+		},
+		func() (err error) {
+			purged.DeadLetters, err = o.DeadLetters.ClearAll(ctx, tenant, delivery.Filter{}, nil)
+			return err
+		},
+		func() error { return o.Health.Purge(ctx, tenant) },
+		func() error { return o.Space.Erase(ctx, tenant) },
+	} {
+		if err := step(); err != nil {
+			return purged, fmt.Errorf("the purge is not complete, so run it again: %w", err)
+		}
+	}
+	return purged, nil
+}
+
+// tenantOf finds whose a plain asynq client's task is, even if the rest of the
+// event is not valid.
+func tenantOf(payload []byte) jobhook.Tenant {
+	var event struct {
+		Tenant looseText `json:"tenant_id"`
+	}
+	_ = json.Unmarshal(payload, &event) // what cannot be read is no one's
+	return jobhook.Tenant(event.Tenant)
+}

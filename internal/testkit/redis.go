@@ -1,0 +1,145 @@
+package testkit
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/jobhook/jobhook/internal/redisconn"
+)
+
+func init() { logging.Disable() } // tests refuse connections on purpose
+
+// A Redis is a server, or a cluster, of one test's own.
+type Redis struct {
+	URL    string
+	Addr   string
+	Client redis.UniversalClient
+
+	*Process // nil for the embedded server and for a cluster
+	args     []string
+}
+
+// AnyRedis starts a redis-server if there is one, and otherwise the embedded server.
+func AnyRedis(tb testing.TB) *Redis {
+	tb.Helper()
+	if _, err := exec.LookPath("redis-server"); err == nil || os.Getenv("CI") != "" {
+		return RealRedis(tb)
+	}
+	return EmbeddedRedis(tb)
+}
+
+// EmbeddedRedis starts the server that the demo uses.
+func EmbeddedRedis(tb testing.TB) *Redis {
+	tb.Helper()
+	addr := miniredis.RunT(tb).Addr()
+	return &Redis{URL: "redis://" + addr, Addr: addr, Client: Dial(tb, "redis://"+addr)}
+}
+
+// RealRedis starts a redis-server with the given arguments, and by default no
+// persistence. Without one, it skips the test.
+func RealRedis(tb testing.TB, args ...string) *Redis {
+	tb.Helper()
+	r := &Redis{}
+	dir := tb.TempDir()
+	for range 5 {
+		port := strconv.Itoa(FreePort(tb))
+		r.Addr, r.URL = "127.0.0.1:"+port, "redis://127.0.0.1:"+port
+		r.args = append([]string{"--bind", "127.0.0.1", "--port", port, "--dir", dir, "--save", ""}, args...)
+		if r.start(tb) {
+			r.Client = Dial(tb, r.URL)
+			return r
+		}
+	}
+	tb.Fatalf("redis-server did not start:\n%s", r.Output())
+	return nil
+}
+
+// Restart starts a server that was killed or stopped again, on its port and files.
+func (r *Redis) Restart(tb testing.TB) {
+	tb.Helper()
+	if !r.start(tb) {
+		tb.Fatalf("redis-server did not restart:\n%s", r.Output())
+	}
+}
+
+func (r *Redis) start(tb testing.TB) bool {
+	tb.Helper()
+	r.Process = Start(tb, exec.Command(Need(tb, "redis-server"), r.args...))
+	Eventually(tb, "redis-server to start", func() bool { return r.Exited() || strings.Contains(r.Output(), "Ready to accept connections") })
+	return !r.Exited()
+}
+
+// Cluster starts three primaries that share the slots equally, and returns the
+// cluster and each of them.
+func Cluster(tb testing.TB) (*Redis, []*Redis) {
+	tb.Helper()
+	const primaries, slots = 3, 16384
+	ctx := context.Background()
+	var nodes []*Redis
+	for i := range primaries {
+		node := RealRedis(tb, "--cluster-enabled", "yes")
+		Check(tb, node.Client.ClusterAddSlotsRange(ctx, i*slots/primaries, (i+1)*slots/primaries-1).Err())
+		Check(tb, node.Client.Do(ctx, "cluster", "set-config-epoch", i+1).Err())
+		nodes = append(nodes, node)
+		host, port, _ := net.SplitHostPort(nodes[0].Addr)
+		Check(tb, node.Client.ClusterMeet(ctx, host, port).Err())
+	}
+	for _, node := range nodes {
+		Eventually(tb, "the cluster to form", func() bool { return strings.Contains(node.Client.ClusterInfo(ctx).Val(), "cluster_state:ok") })
+	}
+	url := "redis+cluster://" + nodes[0].Addr
+	return &Redis{URL: url, Addr: nodes[0].Addr, Client: Dial(tb, url)}, nodes
+}
+
+// Dial returns a client that is closed when the test ends.
+func Dial(tb testing.TB, url string) redis.UniversalClient {
+	tb.Helper()
+	client, err := redisconn.Dial(context.Background(), url)
+	Check(tb, err)
+	tb.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// FreePort returns a loopback port that is free now. It is below the range from
+// which outgoing connections get theirs, and so is that port plus 10,000, which
+// a cluster node uses too.
+func FreePort(tb testing.TB) int {
+	tb.Helper()
+	for range 100 {
+		port := 10_000 + rand.N(10_000)
+		if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err == nil {
+			Check(tb, listener.Close())
+			return port
+		}
+	}
+	tb.Fatal("found no free port")
+	return 0
+}
+
+// Dump returns every key of a single server with its content as text, for a test
+// that searches all that is stored.
+func (r *Redis) Dump(tb testing.TB) map[string]string {
+	tb.Helper()
+	ctx, dump := context.Background(), map[string]string{}
+	for _, key := range Must(r.Client.Keys(ctx, "*").Result()) {
+		read := map[string][]any{
+			"string": {"get", key}, "hash": {"hgetall", key}, "list": {"lrange", key, 0, -1},
+			"set": {"smembers", key}, "zset": {"zrange", key, 0, -1}, "stream": {"xrange", key, "-", "+"},
+		}[r.Client.Type(ctx, key).Val()]
+		if read != nil { // or else it has gone meanwhile
+			dump[key] = fmt.Sprint(r.Client.Do(ctx, read...).Val())
+		}
+	}
+	return dump
+}

@@ -1,0 +1,140 @@
+// Package stack runs a whole installation inside a test's process.
+package stack
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"net/url"
+	"sync"
+	"testing"
+
+	"github.com/rs/zerolog"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/delivery"
+	"github.com/jobhook/jobhook/egress"
+	"github.com/jobhook/jobhook/internal/history"
+	"github.com/jobhook/jobhook/internal/ops"
+	"github.com/jobhook/jobhook/internal/service"
+	"github.com/jobhook/jobhook/internal/testkit"
+	"github.com/jobhook/jobhook/registry"
+	"github.com/jobhook/jobhook/tasks"
+)
+
+// A Stack is a Redis, the operations on it, and any number of workers.
+type Stack struct {
+	*ops.Ops
+	Redis *testkit.Redis
+	Log   *testkit.Log // of all its workers
+
+	// Config is what the next worker starts with. It admits and trusts the
+	// test's receivers. A worker gets a new Listener, and its URL as PublicURL,
+	// unless those are set.
+	Config service.Config
+
+	tb testing.TB
+}
+
+// New returns a stack on a Redis of its own, with no worker yet.
+func New(tb testing.TB) *Stack {
+	tb.Helper()
+	return On(tb, testkit.AnyRedis(tb))
+}
+
+// On returns a stack on the given Redis, with no worker yet.
+func On(tb testing.TB, redis *testkit.Redis) *Stack {
+	tb.Helper()
+	s := &Stack{Redis: redis, Log: &testkit.Log{}, tb: tb}
+	s.Config = service.Config{
+		Keys:   testkit.Must(registry.ParseKeys(registry.GenerateKey())),
+		Egress: egress.Config{Policy: egress.Policy{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}, RootCAs: testkit.Roots()},
+		Logger: zerolog.New(s.Log),
+	}
+	s.Ops = testkit.Must(ops.Open(tb.Context(), redis.Client, ops.Config{Keys: s.Config.Keys, Egress: s.Config.Egress.Policy}))
+	return s
+}
+
+// A Worker is a running worker.
+type Worker struct {
+	URL  string // of its listener
+	Stop func() // returns once running attempts have finished; also called when the test ends
+}
+
+// StartWorker starts a worker with its own connection to Redis.
+func (s *Stack) StartWorker() Worker {
+	s.tb.Helper()
+	config := s.Config
+	if config.Listener == nil {
+		config.Listener = testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
+	}
+	own := &url.URL{Scheme: "http", Host: config.Listener.Addr().String()}
+	if config.PublicURL == nil {
+		config.PublicURL = own
+	}
+	worker := testkit.Must(service.New(s.tb.Context(), testkit.Dial(s.tb, s.Redis.URL), config))
+
+	ctx, cancel := context.WithCancel(s.tb.Context())
+	ended := make(chan error, 1)
+	go func() { ended <- worker.Run(ctx) }()
+	stop := sync.OnceFunc(func() {
+		cancel()
+		if err := <-ended; err != nil {
+			s.tb.Errorf("the worker failed: %v", err)
+		}
+	})
+	s.tb.Cleanup(stop)
+	return Worker{own.String(), stop}
+}
+
+// Add registers an endpoint of r.Tenant.
+func (s *Stack) Add(r registry.Registration) registry.Registration {
+	s.tb.Helper()
+	r, err := s.Registry.Register(s.tb.Context(), r.Tenant, r)
+	testkit.Check(s.tb, err)
+	return r
+}
+
+// Send enqueues events, in order.
+func (s *Stack) Send(events ...jobhook.JobEvent) []tasks.Receipt {
+	s.tb.Helper()
+	receipts, err := s.Events.EnqueueBatch(s.tb.Context(), events)
+	testkit.Check(s.tb, err)
+	return receipts
+}
+
+// Drain waits until no task is waiting, running or due a retry.
+func (s *Stack) Drain() {
+	s.tb.Helper()
+	// A count is not one step, so a task that is moving can be missed once.
+	empty := 0
+	testkit.Eventually(s.tb, "the queue to drain", func() bool {
+		b := testkit.Must(s.Queue.Backlog(s.tb.Context()))
+		if empty++; b.Waiting+b.Retrying+b.Running > 0 {
+			empty = 0
+		}
+		return empty == 3
+	})
+}
+
+// Letters returns the tenant's dead letters, oldest first, with their payloads.
+func (s *Stack) Letters(tenant jobhook.Tenant) []delivery.DeadLetter {
+	s.tb.Helper()
+	var letters []delivery.DeadLetter
+	for page, err := range s.DeadLetters.Pages(s.tb.Context(), tenant, delivery.Query{OldestFirst: true, Payloads: true}) {
+		testkit.Check(s.tb, err)
+		letters = append(letters, page...)
+	}
+	return letters
+}
+
+// Entries returns the tenant's history, newest first.
+func (s *Stack) Entries(tenant jobhook.Tenant, filter history.Filter) []history.Entry {
+	s.tb.Helper()
+	var entries []history.Entry
+	for entry, err := range s.History.Entries(s.tb.Context(), tenant, filter, "") {
+		testkit.Check(s.tb, err)
+		entries = append(entries, entry)
+	}
+	return entries
+}
