@@ -102,7 +102,7 @@ func (c *Client) enqueue(ctx context.Context, event jobhook.JobEvent, awaited bo
 // EnqueueBatch enqueues events in the order given, in few round trips, and
 // returns a receipt for each. If one is not valid, none is sent, and the error
 // is a [*BatchError]. After any other error, the receipts say which were
-// [Receipt.Accepted]; for each tenant, those are its first.
+// [Receipt.Accepted]. No event is stored after one of its tenant that was not.
 func (c *Client) EnqueueBatch(ctx context.Context, events []jobhook.JobEvent) ([]Receipt, error) {
 	admissions, now := make([]admission, len(events)), time.Now()
 	for i, event := range events {

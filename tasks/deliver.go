@@ -48,10 +48,6 @@ func (w *Worker) deliver(ctx context.Context, task queue.Task, m message) queue.
 		return w.skip(ctx, m)
 	}
 	r, err := w.registrations.find(ctx, m.Tenant, task.RulesVersion, m.RegistrationID)
-	if err != nil {
-		return w.postpone(task, err)
-	}
-
 	p := parseProgress(task.Note)
 	asItWas := queue.Result{Note: task.Note, Letter: task.Letter, Cause: p.lastError, Due: p.due}
 	switch {
@@ -62,6 +58,9 @@ func (w *Worker) deliver(ctx context.Context, task queue.Task, m message) queue.
 	case task.Recovered && time.Now().Before(p.due):
 		asItWas.Ending = queue.Postpone
 		return asItWas
+
+	case err != nil:
+		return w.postpone(task, err)
 
 	// Someone has run it from the archive.
 	case task.Letter != "" && !r.Active:

@@ -3,13 +3,10 @@ package tasks
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/jobhook/jobhook/delivery"
-	"github.com/jobhook/jobhook/internal/queue"
-	"github.com/jobhook/jobhook/internal/redisconn"
 )
 
 // archiveLife is how long a task stays in the asynq archive. A dead letter's
@@ -63,7 +60,7 @@ func (w *Worker) keepQueues(ctx context.Context) error {
 func (w *Worker) roomMaker() func(context.Context) error {
 	var lastShed time.Time
 	return func(ctx context.Context) error {
-		if tight, err := w.memoryIsTight(ctx); !tight {
+		if tight, err := w.queue.Tight(ctx); !tight {
 			return err
 		}
 		for _, shard := range w.space.Shards {
@@ -72,18 +69,13 @@ func (w *Worker) roomMaker() func(context.Context) error {
 			}
 		}
 		// Finding the histories takes a walk through all of Redis.
-		if tight, err := w.memoryIsTight(ctx); !tight || time.Since(lastShed) < 30*time.Second {
+		if tight, err := w.queue.Tight(ctx); !tight || time.Since(lastShed) < 30*time.Second {
 			return err
 		}
 		lastShed = time.Now()
 		w.config.Logger.Warn().Str("event", "redis_full").Msg("Redis is nearly full: refusing events and shortening the history; run `hookctl doctor`")
 		return w.history.Shed(ctx)
 	}
-}
-
-func (w *Worker) memoryIsTight(ctx context.Context) (bool, error) {
-	servers, err := redisconn.Servers(ctx, w.space.Redis)
-	return slices.ContainsFunc(servers, func(s redisconn.Server) bool { return s.Fullness()*100 >= float64(queue.RoomForEvents) }), err
 }
 
 // expire deletes old archived tasks and, if there is a retention, old dead letters.

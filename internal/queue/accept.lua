@@ -18,10 +18,11 @@ local function needsOrder(line)
   return ordered[tenant]
 end
 
--- Returns the id of the task that has this mark already, if any.
-local function mark(line, once, id)
+-- Returns the id of the task that has this mark already, if any. Otherwise the
+-- mark is this task's, unless there is no room for the task.
+local function mark(line, once, id, full)
   local key = TENANT .. tenantOf(line) .. ':seen:' .. once
-  return not redis.call('SET', key, id, 'NX', 'EX', SEEN_FOR) and redis.call('GET', key)
+  return (full or not redis.call('SET', key, id, 'NX', 'EX', SEEN_FOR)) and redis.call('GET', key)
 end
 
 -- On a Redis that hides its figures, this write is what fails when it is full.
@@ -32,11 +33,12 @@ local replies = {}
 for i = 1, tonumber(args(1)) do
   local id, line, msg, chain, room, once, claim, mirror, letter = args(9)
   local full = used >= limit * room / 100
-  local marked = not full and once ~= '' and mark(line, once, id)
+  local marked = once ~= '' and mark(line, once, id, full)
   if full or marked then
     commands(false)
-    -- A mark with this very id is from this call, sent again after a lost reply.
-    replies[i] = full and 'full' or marked == id and 'stored' or 'refused'
+    -- This very id is from this call, sent again after a lost reply.
+    local resent = marked == id or full and redis.call('EXISTS', TASK .. id) == 1
+    replies[i] = resent and 'stored' or marked and 'refused' or 'full'
   elseif commands(true, claim == '1') == 0 and claim == '1' then
     replies[i] = 'refused'
   else

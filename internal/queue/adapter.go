@@ -2,11 +2,18 @@ package queue
 
 import (
 	"context"
+	_ "embed"
 	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
 )
+
+//go:embed move.lua
+var moveLua string
+
+// moveGuard is sent with every move, so it goes without its comment.
+var moveGuard = moveLua[strings.Index(moveLua, "\ndo\n"):]
 
 // An adapter is the Redis client that asynq's server is given. It knows asynq's
 // scripts by the shape of their keys, and passes everything else through.
@@ -39,7 +46,10 @@ func (a *adapter) script(ctx context.Context, verb, script string, keys []string
 	case is(0, "active") && is(1, "lease") && !is(2, "pending"):
 		return redis.NewCmdResult("OK", nil) // finish.lua has acknowledged it
 	case is(1, "active") && is(2, "lease"):
-		return a.move(ctx, command(ctx, verb, script, keys, args))
+		if verb == "evalsha" {
+			return redis.NewCmdResult(nil, redis.ErrNoScript) // go-redis then brings the source
+		}
+		return a.move(ctx, command(ctx, verb, moveGuard+script, keys, args))
 	case len(keys) == 2 && strings.HasPrefix(keys[1], "asynq:workers:"):
 		args = withoutPayloads(args)
 	}

@@ -2,10 +2,10 @@ package queue
 
 import (
 	"context"
-	"crypto/rand"
 	_ "embed"
 	"errors"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -41,6 +41,10 @@ type feeder struct {
 	finisher batcher[ending, bool]
 	woken    chan struct{}
 	last     atomic.Pointer[lastTake]
+
+	// Takes are numbered, so that take.lua can undo one whose reply was lost.
+	id             string
+	sent, answered int
 }
 
 // lastTake is when a feeder last heard from Redis, or gave up on it.
@@ -92,14 +96,17 @@ func (f *feeder) take(ctx context.Context) (time.Duration, error) {
 	default:
 	}
 
-	now, token := time.Now(), rand.Text()[:12]
+	f.sent++
+	now, token := time.Now(), f.id+"."+strconv.Itoa(f.sent)
 	want, running, bytes := f.hand.reserve(f, f.most)
-	c := newCall(f.shard, token, now.Add(leaseLife).Unix(), now.Unix(), want, running, f.hand.limit, bytes, maxBytesInHand)
+	c := newCall(f.shard, f.id, f.sent, f.answered, now.Add(leaseLife).Unix(), now.Unix(), want, running, f.hand.limit, bytes, maxBytesInHand)
 	reply, err := c.run(ctx, f.client, takeScript).Slice()
 	if err != nil {
 		f.hand.fill(want, nil)
 		return 0, err
 	}
+
+	f.answered = f.sent
 
 	var turns []*turn
 	for values := range slices.Chunk(reply[1:], 8) {

@@ -51,10 +51,10 @@ func (f *feeder) sendEndings(ctx context.Context, endings []ending) ([]bool, err
 	c := newCall(f.shard, today, len(endings))
 	for _, e := range endings {
 		c.add(e.turn.task.ID, e.turn.token, e.turn.line, string(e.Ending), e.Note, e.Letter, string(e.Signal), len(e.Spawn))
+		c.addEffects(e.Effects)
 		for _, s := range e.Spawn {
 			c.add(s.ID, string(s.Line), s.message(f.shard), keyspace.Escape(s.Chain), keyspace.Escape(s.Latest), s.Skippable)
 		}
-		c.addEffects(e.Effects)
 	}
 	c.addUpkeep()
 	replies, err := c.run(ctx, f.client, finishScript).Slice()

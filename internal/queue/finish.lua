@@ -3,7 +3,7 @@
 -- happens once, and only for the worker whose turn it still is.
 --
 -- Arguments: the key of today's count; a count; for each turn, the values read
--- below, its spawn and its effects; then the batch's upkeep. Replies with 1 if
+-- below, its effects and its spawn; then the batch's upkeep. Replies with 1 if
 -- more work is due, and then "ended", "stale" or "no room" for each.
 
 local MAX_CAP = 256
@@ -23,7 +23,21 @@ local function hasRoom()
   return not full and used < limit * SPAWN_ROOM
 end
 
-local paces, freed = {}, {}
+-- Without room, a fan-out waits for deliveries to drain. But if events are what
+-- fills Redis, nothing will. So a tenant with no deliveries in line may go on, a
+-- batch at a time, unless its last ones failed and took more room for good.
+local mayGoOn = {}
+
+local function maySpawn(tenant)
+  if hasRoom() then return true end
+  if mayGoOn[tenant] == nil then
+    local party = TENANT .. tenant .. ':out:'
+    mayGoOn[tenant] = redis.call('EXISTS', party .. 'ready', party .. 'busy', party .. 'clogged') == 0
+  end
+  return mayGoOn[tenant]
+end
+
+local paces = {}
 
 local function paceOf(line)
   if not paces[line] then
@@ -84,17 +98,14 @@ local function endTurn()
   local owner, state, line, chain, latest, superseded =
     unpack(redis.call('HMGET', TASK .. id, 'turn', 'state', 'line', 'chain', 'latest', 'superseded'))
   spawned = tonumber(spawned)
-  if owner == turn or not state then
-    append(freed, from, id)
-    append(freed, partyOf(from), id)
-  end
+  if owner == turn or not state then free(id, from) end
 
   -- A single copy takes the place of its event, so it always fits.
   local mine = owner == turn and state == 'active'
-  local crowded = mine and spawned > (ending == 'done' and 1 or 0) and not hasRoom()
+  local crowded = mine and spawned > (ending == 'done' and 1 or 0) and not maySpawn(tenantOf(from))
   if not mine or crowded then
-    at = at + 6 * spawned
     commands(false)
+    at = at + 6 * spawned
     if not crowded then return owner == turn .. '!' and 'ended' or 'stale' end
     paceOf(from).pause = true
     leave(id, state)
@@ -102,6 +113,10 @@ local function endTurn()
     return 'no room'
   end
 
+  commands(true) -- first, so that if they fail, the task is as it was
+  if (ending == 'retry' or letter ~= '') and not hasRoom() then
+    redis.call('SET', TENANT .. partyOf(from) .. ':clogged', 1, 'EX', 60)
+  end
   if signal ~= '' then adjust(from, signal) end
   local over = ending == 'done' or ending == 'archive'
   if latest and over then
@@ -123,15 +138,18 @@ local function endTurn()
   end
   for _ = 1, spawned do spawn(args(6)) end
   if chain and (over or superseded) then unchain(id, line .. ':job:' .. chain) end
-  commands(true)
   return 'ended'
 end
 
 local replies = {0}
-for i = 1, tonumber(args(1)) do replies[i + 1] = endTurn() end
-flush()
-commands(true)
+local ok, fault = pcall(function()
+  for i = 1, tonumber(args(1)) do replies[i + 1] = endTurn() end
+  commands(true)
+end)
 
+-- Even after a fault, the turns before it must be completed.
+flush()
+wake()
 if #acked > 0 then
   redis.call('ZREM', ASYNQ .. 'lease', unpack(acked))
   redis.call('INCRBY', ASYNQ .. 'processed', #acked)
@@ -143,10 +161,6 @@ for line, pace in pairs(paces) do
   if pace.pause then redis.call('HSET', key, 'next', int(now + ROOM_PAUSE)) end
   redis.call('EXPIRE', key, 86400)
 end
-for name, ids in pairs(freed) do
-  redis.call('ZREM', TENANT .. name .. ':busy', unpack(ids))
-  local party = partyOf(name)
-  redis.call('ZADD', name == party and TURNS or TENANT .. party .. ':ready', 'XX', 'LT', NOW, name)
-end
+if not ok then error(fault) end
 replies[1] = #redis.call('ZRANGEBYSCORE', TURNS, '-inf', int(now + SECOND / 5), 'LIMIT', 0, 1)
 return replies

@@ -9,6 +9,8 @@
 --   jobhook:{q}:turns               parties, by when they may next be served
 --   jobhook:{q}:chains              chains, by when their head is next checked
 --   jobhook:{q}:bell                rung for new work; an idle worker blocks on it
+--   jobhook:{q}:took:<feeder>       the number of a worker's last take
+--   …:t:<party>:clogged             its deliveries are failing in a full Redis
 --   …:t:<party>:ready               lines, by when they may next be served
 --   …:t:<party or line>:busy        ids being worked on, by when their slot expires
 --   …:t:<line>:pace                 cap, slow, answered, next
@@ -52,6 +54,9 @@ local function args(n)
   return unpack(ARGV, at - n + 1, at)
 end
 
+-- Scripts do not roll back, so a fault in the history must not stop one half-way.
+local MAY_FAIL = {xadd = true, xtrim = true, expire = true}
+
 -- Reads a list of commands, runs them if run is true, and returns the reply to
 -- the first. With claim, a first reply of 0 cancels the rest.
 local function commands(run, claim)
@@ -59,7 +64,7 @@ local function commands(run, claim)
   for i = 1, tonumber(args(1)) do
     local n = tonumber(args(1))
     if run then
-      local reply = redis.call(args(n))
+      local reply = (MAY_FAIL[ARGV[at + 1]] and redis.pcall or redis.call)(args(n))
       if i == 1 then first, run = reply, not (claim and reply == 0) end
     else
       at = at + n
@@ -107,6 +112,22 @@ local function flush()
   joining = {}
 end
 
+-- Slots are freed in bulk too. A script that frees one must call wake.
+local freed = {}
+
+local function free(id, line)
+  append(freed, line, id)
+  append(freed, partyOf(line), id)
+end
+
+local function wake()
+  for name, ids in pairs(freed) do
+    redis.call('ZREM', TENANT .. name .. ':busy', unpack(ids))
+    local party = partyOf(name)
+    redis.call('ZADD', name == party and TURNS or TENANT .. party .. ':ready', 'XX', 'LT', NOW, name)
+  end
+end
+
 local stamped = 0
 
 local function stamp()
@@ -133,8 +154,9 @@ local function leave(id, state, group)
   end
 end
 
--- Puts a stored task, which is in no list, where it should wait. It keeps its
--- old place, so a retry does not queue behind everything that came since.
+-- Puts a stored task, which is in no list, in the group where it should wait,
+-- and returns that. It keeps its old place, so a retry does not queue behind
+-- everything that came since.
 local function route(id)
   local state, line, since, chain, superseded =
     unpack(redis.call('HMGET', TASK .. id, 'state', 'line', 'since', 'chain', 'superseded'))
@@ -148,6 +170,7 @@ local function route(id)
   end
   redis.call('HSET', TASK .. id, 'state', 'aggregating', 'group', group, 'line', line, 'since', since)
   append(joining, group, since, id)
+  return group
 end
 
 -- Stores a new task, at the end of its job's chain if chain is not empty.

@@ -2,8 +2,10 @@ package queue
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -29,6 +31,7 @@ func NewServer(q *Queue, handler Handler, concurrency int, log zerolog.Logger) *
 	s := &Server{queue: q, handler: handler, log: log, hand: newHand(concurrency), taken: make(chan *turn, concurrency)}
 	for _, shard := range q.space.Shards {
 		f := &feeder{
+			id:     rand.Text()[:10],
 			shard:  shard,
 			client: q.space.Redis,
 			hand:   s.hand,
@@ -93,7 +96,7 @@ func (s *Server) config() asynq.Config {
 		ShutdownTimeout:   shutdownPatience,
 		RetryDelayFunc:    retryDelay,
 		IsFailure:         isFailure,
-		ErrorHandler:      asynq.ErrorHandlerFunc(s.forgetUnstarted),
+		ErrorHandler:      asynq.ErrorHandlerFunc(s.endUnstarted),
 		Logger:            asynqLogger{s.log},
 	}
 }
@@ -107,7 +110,7 @@ func (s *Server) process(ctx context.Context, id string, task *asynq.Task) error
 	defer s.hand.release(t)
 
 	t.task.Type, t.task.Payload = task.Type(), task.Payload()
-	result := s.handler(ctx, t.task)
+	result := s.handle(ctx, t.task)
 	ended, err := t.feeder.finish(ctx, t, result)
 	if err != nil {
 		s.log.Error().Str("event", "turn_lost").Str("task_id", id).Err(err).Msg("the task will run again once its lease has expired")
@@ -126,13 +129,26 @@ func (s *Server) process(ctx context.Context, id string, task *asynq.Task) error
 	}
 }
 
-// forgetUnstarted lets go of a task that asynq failed without calling the
-// handler, as it does when a plain client's deadline has passed.
-func (s *Server) forgetUnstarted(ctx context.Context, _ *asynq.Task, err error) {
+// handle turns a panic into a retry, so that the turn still ends.
+func (s *Server) handle(ctx context.Context, task Task) (result Result) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.log.Error().Str("event", "panic").Str("task_id", task.ID).Bytes("stack", debug.Stack()).Msgf("panic: %v", cause)
+			result = Result{Ending: Retry, Note: task.Note, Letter: task.Letter, Cause: "panic; see the worker's log", Due: time.Now().Add(time.Minute)}
+		}
+	}()
+	return s.handler(ctx, task)
+}
+
+// endUnstarted ends the turn of a task that asynq is about to fail without
+// having called the handler, as it does when a plain client's deadline has passed.
+func (s *Server) endUnstarted(ctx context.Context, _ *asynq.Task, err error) {
 	if _, handled := errors.AsType[*endingError](err); !handled {
 		id, _ := asynq.GetTaskID(ctx)
 		if t := s.hand.start(id); t != nil {
-			s.hand.release(t)
+			defer s.hand.release(t)
+			// If this fails, lease recovery brings the task back.
+			_, _ = t.feeder.finish(context.WithoutCancel(ctx), t, Result{Ending: Postpone, Note: t.task.Note, Letter: t.task.Letter})
 		}
 	}
 }

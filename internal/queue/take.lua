@@ -5,7 +5,8 @@
 -- Replies with the microseconds until more is due, and then eight values for
 -- each task.
 
-local turn, lease, workerClock = args(3)
+local feeder, number, lastAnswered, lease, workerClock = args(5)
+local turn, tookKey = feeder .. '.' .. number, OURS .. 'took:' .. feeder
 local want, running, maxRunning, bytes, maxBytes = args(5)
 want, running, bytes = tonumber(want), tonumber(running), tonumber(bytes)
 
@@ -39,6 +40,24 @@ local function allowed(cap, slow, silence, load)
   return 1
 end
 
+local function occupy(key, slots, first)
+  if #slots < first then return end
+  redis.call('ZADD', key, unpack(slots, first))
+  redis.call('EXPIRE', key, 2 * SLOT_LIFE / SECOND)
+end
+
+-- Returns to their lines the tasks of a take whose reply never arrived. They
+-- would otherwise wait a minute or two for asynq's lease recovery.
+local function putBack(lostTurn)
+  for _, id in ipairs(redis.call('LRANGE', ASYNQ .. 'active', 0, -1)) do
+    if redis.call('HGET', TASK .. id, 'turn') == lostTurn then
+      leave(id, 'active')
+      free(id, route(id))
+    end
+  end
+  wake()
+end
+
 local function activate(id, line, version)
   local msg, note, letter, chain, superseded =
     unpack(redis.call('HMGET', TASK .. id, 'msg', 'note', 'letter', 'chain', 'superseded'))
@@ -62,11 +81,11 @@ local function serveLine(line, share, load, rate, version, slots)
   if due > now then return due end
 
   local limit = allowed(cap, slow == '1', now - (answered or 0), load)
-  local free = limit - busy(busyKey, limit)
+  local spare = limit - busy(busyKey, limit)
   local whenFull = now + (limit < cap and 1 or 5) * SECOND
-  if free <= 0 then return whenFull end
+  if spare <= 0 then return whenFull end
 
-  local n, gap = math.min(share, free), rate and SECOND * RATE_MARGIN / rate
+  local n, gap = math.min(share, spare), rate and SECOND * RATE_MARGIN / rate
   if gap then n = math.min(n, math.floor((now - due) / gap) + 1) end
   local ids = redis.call('ZRANGE', GROUP .. line, 0, n) -- one more, to see if any are left
   local first, popped = #slots + 1, 0
@@ -77,14 +96,14 @@ local function serveLine(line, share, load, rate, version, slots)
     end
   end
   if popped > 0 then redis.call('ZREMRANGEBYRANK', GROUP .. line, 0, popped - 1) end
-  if #slots >= first then redis.call('ZADD', busyKey, unpack(slots, first)) end
+  occupy(busyKey, slots, first)
   if gap then
     due = due + popped * gap
     redis.call('HSET', paceKey, 'next', int(due))
     redis.call('EXPIRE', paceKey, 86400)
   end
   if popped == #ids then return nil end
-  return popped == free and whenFull or math.max(due, now)
+  return popped == spare and whenFull or math.max(due, now)
 end
 
 -- Gives a party one turn. Returns when its next is due, or nil if it has
@@ -115,14 +134,20 @@ local function serveParty(party, share)
       redis.call('SREM', ASYNQ .. 'groups', line)
     end
   end
-  if #slots > 0 then redis.call('ZADD', busyKey, unpack(slots)) end
+  occupy(busyKey, slots, 1)
 
   local due = redis.call('ZRANGE', readyKey, 0, 0, 'WITHSCORES')[2]
   return due and math.max(tonumber(due), now)
 end
 
 ignoreFullMemory()
-if redis.call('EXISTS', ASYNQ .. 'paused') == 1 then return {SECOND} end
+local took = redis.call('GET', tookKey) or '0'
+if tonumber(took) > tonumber(number) then return {0} end -- held up on its way, and given up on
+if tonumber(took) > tonumber(lastAnswered) then putBack(feeder .. '.' .. took) end
+if redis.call('EXISTS', ASYNQ .. 'paused') == 1 then
+  flush()
+  return {SECOND}
+end
 
 -- What asynq made pending, and retries that are due, go back to their lines.
 local pending = redis.call('RPOP', ASYNQ .. 'pending', ROUTED) or {}
@@ -138,6 +163,7 @@ for _, party in ipairs(parties) do
   local due = serveParty(party, math.max(PARTY_SHARE, math.ceil(want / #parties)))
   if due then redis.call('ZADD', TURNS, int(due), party) else redis.call('ZREM', TURNS, party) end
 end
+if #taken > 0 or number - lastAnswered > 1 then redis.call('SET', tookKey, number, 'EX', 120) end
 if #taken > 0 then
   redis.call('LPUSH', ASYNQ .. 'active', unpack(taken))
   redis.call('ZADD', ASYNQ .. 'lease', unpack(leases))

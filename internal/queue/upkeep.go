@@ -4,10 +4,12 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jobhook/jobhook"
 	"github.com/jobhook/jobhook/internal/keyspace"
+	"github.com/jobhook/jobhook/internal/redisconn"
 )
 
 //go:embed mend.lua
@@ -26,6 +28,27 @@ func (q *Queue) Announce(ctx context.Context) error {
 		return fmt.Errorf("listing the queues: %w", err)
 	}
 	return nil
+}
+
+// Tight reports whether some shard's server is too full to accept events.
+func (q *Queue) Tight(ctx context.Context) (bool, error) {
+	servers, err := redisconn.Servers(ctx, q.space.Redis)
+	if err != nil {
+		return false, err
+	}
+	if slices.ContainsFunc(servers, func(s redisconn.Server) bool { return s.Fullness()*100 >= float64(RoomForEvents) }) {
+		return true, nil
+	}
+	return q.OutOfMemory(ctx), nil
+}
+
+// OutOfMemory reports whether some shard's server refuses writes for lack of
+// memory, which even one that hides its figures does.
+func (q *Queue) OutOfMemory(ctx context.Context) bool {
+	return slices.ContainsFunc(q.space.Shards, func(shard keyspace.Shard) bool {
+		err := q.space.Redis.SetXX(ctx, shard.Key("nothing"), 1, 0).Err()
+		return err != nil && isOutOfMemory(err)
+	})
 }
 
 // A Gap is a task of a job's chain that was removed by hand, and given up.

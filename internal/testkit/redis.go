@@ -143,3 +143,10 @@ func (r *Redis) Dump(tb testing.TB) map[string]string {
 	}
 	return dump
 }
+
+// Commands returns how many commands a server has run, those of scripts included.
+func Commands(tb testing.TB, server redis.Cmdable) int {
+	tb.Helper()
+	_, rest, _ := strings.Cut(Must(server.Info(context.Background(), "stats").Result()), "total_commands_processed:")
+	return Must(strconv.Atoi(strings.Fields(rest)[0]))
+}

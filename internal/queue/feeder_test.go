@@ -1,0 +1,108 @@
+package queue
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/internal/testkit"
+)
+
+func TestALineIsServedInOrderWithinItsCapOverAllWorkers(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testkit.AnyRedis(t))
+	r.store(EndpointLine("t", "e"), "f", "e", "d", "c", "b", "a")
+	first, second := r.worker(100), r.worker(100)
+	turns := first.next()
+	want(t, "the first worker's", ids(turns), "fedc")
+	want(t, "the second's, while the line is at its cap", ids(second.next()), "")
+
+	first.end(turns[1], Result{Ending: Again, Note: "note", Signal: Failed})
+	again := second.next()
+	want(t, "what goes back to its place", ids(again), "e")
+	want(t, "its note", again[0].task.Note, "note")
+	second.end(again[0], Result{Ending: Done, Signal: Good})
+	want(t, "after a good answer", ids(second.next()), "ba")
+}
+
+func TestANewcomerGoesFirstAndThenPartiesTakeTurns(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testkit.AnyRedis(t))
+	r.store(EndpointLine("a", "e"), "a1", "a2", "a3")
+	r.store(EndpointLine("b", "e"), "b1", "b2", "b3")
+	w, order := r.worker(1), ""
+	for i := range 7 {
+		if i == 3 {
+			r.store(EndpointLine("c", "e"), "c1")
+		}
+		turns := w.next()
+		order += ids(turns)
+		w.end(turns[0], Result{Ending: Done})
+	}
+	want(t, "order", order, "a1b1a2c1b2a3b3")
+}
+
+func TestACrowdedWorkerKeepsRoomFromLinesThatHang(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testkit.AnyRedis(t))
+	w := r.worker(16)
+	r.store(EndpointLine("hung", "e"), "h1")
+	w.end(w.next()[0], Result{Ending: Done, Signal: Hung})
+
+	for tenant := range 9 {
+		for i := range 4 {
+			r.store(EndpointLine(jobhook.Tenant(fmt.Sprint(tenant)), "e"), fmt.Sprint(tenant, "-", i))
+		}
+	}
+	want(t, "slots: four until a quarter are used, then one for each line", len(w.next()), 4+8)
+	r.store(EndpointLine("hung", "e"), "h2")
+	r.store(EndpointLine("quiet", "e"), "q")
+	want(t, "who gets the last quarter", ids(w.next()), "q")
+}
+
+func TestAWaitingBacklogCostsATakeNothing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testkit.RealRedis(t))
+	w := r.worker(100)
+	cost := func() int {
+		w.next()
+		before := testkit.Commands(t, r.redis.Client)
+		w.next()
+		return testkit.Commands(t, r.redis.Client) - before
+	}
+	idle := cost()
+	r.store(EndpointLine("t", "e"), strings.Fields("a b c d e f g h i j k l m n o p q r s t u v w x y z")...)
+	want(t, "commands, with a line at its cap", cost(), idle)
+}
+
+func TestATakeWhoseReplyWasLostIsUndoneByTheNext(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testkit.AnyRedis(t))
+	r.store(EndpointLine("t", "e"), "a", "b", "c", "d", "e")
+	w := r.worker(100)
+	lost := w.next()
+	w.answered = 0
+
+	want(t, "the next take", ids(w.next()), "abcd")
+	want(t, "the lost turn can still end", w.end(lost[0], Result{Ending: Done}), false)
+
+	// One that was held up on its way must not take what nobody will collect.
+	r.store(EndpointLine("t", "other"), "x")
+	w.sent, w.answered = 0, 0
+	want(t, "a late take", ids(w.next()), "")
+}
+
+func TestAWorkerHoldsABoundedNumberOfBytes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testkit.AnyRedis(t))
+	for i := range 40 {
+		spec := Spec{ID: fmt.Sprint(i), Line: EndpointLine(jobhook.Tenant(fmt.Sprint(i)), "e"), Payload: make([]byte, 1<<20)}
+		testkit.Must(r.Accept(t.Context(), Offer{Spec: spec, Room: RoomForEvents}))
+	}
+	w, held := r.worker(100), 0
+	for turns := w.next(); len(turns) > 0; turns = w.next() {
+		held += len(turns)
+	}
+	want(t, "tasks of 1 MiB in hand", held, maxBytesInHand>>20)
+}

@@ -1,0 +1,198 @@
+package tasks_test
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hibiken/asynq"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/internal/history"
+	"github.com/jobhook/jobhook/internal/testkit"
+	"github.com/jobhook/jobhook/internal/testkit/stack"
+	"github.com/jobhook/jobhook/registry"
+	"github.com/jobhook/jobhook/signing"
+	"github.com/jobhook/jobhook/tasks"
+)
+
+// waitForRetry waits until the only delivery has failed that many attempts.
+func waitForRetry(t *testing.T, s *stack.Stack, attempts int) (task *asynq.TaskInfo) {
+	t.Helper()
+	testkit.Eventually(t, "the attempt to fail", func() bool {
+		task = waitForTasks(t, inspector(s).ListRetryTasks, 1)[0]
+		return task.Retried == attempts
+	})
+	return task
+}
+
+func TestRetriesFollowThePolicyAndEndInADeadLetter(t *testing.T) {
+	t.Parallel()
+	s, receiver := endpoint(t, registry.Registration{Policy: hourly}, func(w http.ResponseWriter, _ testkit.Request) {
+		http.Error(w, "bad \xff\x1b[2J gateway", http.StatusBadGateway)
+	})
+	s.StartWorker()
+	s.Send(completed("j"))
+
+	for attempt := 1; attempt < hourly.MaxAttempts; attempt++ {
+		task := waitForRetry(t, s, attempt)
+		earliest, latest := receiver.Requests()[attempt-1].Time.Add(hourly.Delay(attempt)), time.Now().Add(hourly.Delay(attempt)+time.Second)
+		if task.NextProcessAt.Before(earliest) || task.NextProcessAt.After(latest) {
+			t.Errorf("retry %d is due at %v, want %v to %v", attempt, task.NextProcessAt, earliest, latest)
+		}
+		testkit.Check(t, inspector(s).RunTask(tasks.Queue, task.ID))
+	}
+
+	archived := waitForTasks(t, inspector(s).ListArchivedTasks, 1)[0]
+	want(t, "asynq's last error", archived.LastErr, "HTTP 502 Bad Gateway")
+	requests, letters := receiver.Requests(), s.Letters(acme)
+	if len(requests) != 3 || len(letters) != 1 {
+		t.Fatalf("got %d requests and %d dead letters, want 3 and 1", len(requests), len(letters))
+	}
+	letter := letters[0]
+	want(t, "attempts", letter.Attempts, 3)
+	want(t, "status", *letter.LastHTTPStatus, http.StatusBadGateway)
+	want(t, "reply", letter.LastReply, `bad \xff\x1b[2J gateway\n`)
+	want(t, "task", letter.TaskID, archived.ID)
+	for _, r := range requests {
+		want(t, "body", string(r.Body), string(letter.Payload))
+		want(t, "signature", r.Header.Get(signing.HeaderSignature), requests[0].Header.Get(signing.HeaderSignature))
+	}
+	want(t, "log events", len(s.Log.Events("attempt")), 3)
+	want(t, "entries", len(s.Entries(acme, history.Filter{})), 3)
+}
+
+func TestARetryIsNeverEarly(t *testing.T) {
+	t.Parallel()
+	s, receiver := endpoint(t, registry.Registration{}, func(w http.ResponseWriter, r testkit.Request) {
+		if r.Seen == 1 {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	})
+	s.StartWorker()
+	s.Send(jobs(acme, 30)...)
+	first := map[string]time.Time{}
+	for _, r := range receiver.Wait(t, 60) {
+		if r.Seen == 1 {
+			first[r.DeliveryID] = r.Time
+		} else if wait := r.Time.Sub(first[r.DeliveryID]); wait < time.Second {
+			t.Errorf("a retry came after %v, want 1s or more", wait)
+		}
+	}
+}
+
+func TestEachAttemptReadsTheRegistrationAnew(t *testing.T) {
+	t.Parallel()
+	s, broken := endpoint(t, registry.Registration{Policy: hourly}, testkit.Status(http.StatusInternalServerError))
+	s.StartWorker()
+	s.Send(completed("j"))
+	task := waitForRetry(t, s, 1)
+
+	moved := testkit.NewReceiver(t, nil)
+	testkit.Must(s.Registry.Update(t.Context(), acme, "main", func(r *registry.Registration) error { r.URL = moved.URL; return nil }))
+	rotated := testkit.Must(s.Registry.Rotate(t.Context(), acme, "main", "", 0))
+	testkit.Check(t, inspector(s).RunTask(tasks.Queue, task.ID))
+
+	r := moved.Wait(t, 1)[0]
+	testkit.Check(t, signing.Verify(r.Header, r.Body, time.Now(), string(rotated.Secret)))
+	want(t, "same body", bytes.Equal(r.Body, broken.Requests()[0].Body), true)
+}
+
+func TestADeliveryToADeactivatedRegistrationBecomesADeadLetter(t *testing.T) {
+	t.Parallel()
+	s, receiver := endpoint(t, registry.Registration{Policy: hourly}, testkit.Status(http.StatusInternalServerError))
+	s.StartWorker()
+	s.Send(completed("j"))
+	task := waitForRetry(t, s, 1)
+	testkit.Must(s.Registry.Unregister(t.Context(), acme, "main"))
+	testkit.Check(t, inspector(s).RunTask(tasks.Queue, task.ID))
+	s.Drain()
+
+	letter := s.Letters(acme)[0]
+	if !strings.Contains(letter.LastError, "deactivated") || letter.Attempts != 1 || receiver.Count() != 1 {
+		t.Errorf("got %+v after %d requests, want it deactivated after one", letter, receiver.Count())
+	}
+}
+
+func TestADayOldEventAndItsReplayPassAReceiversWindow(t *testing.T) {
+	t.Parallel()
+	const secret = "0123456789abcdef"
+	s, receiver := endpoint(t, registry.Registration{Secret: secret}, testkit.Status(http.StatusGone))
+	s.StartWorker()
+	event := completed("j")
+	event.Timestamp = time.Now().Add(-24 * time.Hour)
+	report := testkit.Must(s.Events.Dispatch(t.Context(), event))
+	testkit.Must(s.DeadLetters.Replay(t.Context(), acme, report.Deliveries[0].DeadLetterID))
+
+	requests := receiver.Wait(t, 2)
+	for _, r := range requests {
+		testkit.Check(t, signing.Verify(r.Header, r.Body, r.Time, secret))
+	}
+	want(t, "the replay's body", string(requests[1].Body), string(requests[0].Body))
+}
+
+// crashBeforeAsynqMoved leaves a task as asynq's recoverer finds it after a
+// worker has died between recording an attempt and handing the task back.
+func crashBeforeAsynqMoved(t *testing.T, s *stack.Stack, from, id string) {
+	t.Helper()
+	const prefix = "asynq:{" + tasks.Queue + "}:"
+	pipe := s.Redis.Client.TxPipeline()
+	pipe.ZRem(t.Context(), prefix+from, id)
+	pipe.HSet(t.Context(), prefix+"t:"+id, "state", "active")
+	pipe.LPush(t.Context(), prefix+"active", id)
+	pipe.Do(t.Context(), "zadd", prefix+"lease", 1, id)
+	testkit.Must(pipe.Exec(t.Context()))
+}
+
+func TestACrashAfterADeadLetterIsNoReplay(t *testing.T) {
+	t.Parallel()
+	s, receiver := endpoint(t, registry.Registration{}, testkit.Status(http.StatusBadRequest))
+	first := s.StartWorker()
+	s.Send(completed("j"))
+	task := waitForTasks(t, inspector(s).ListArchivedTasks, 1)[0]
+	first.Stop()
+	crashBeforeAsynqMoved(t, s, "archived", task.ID)
+
+	s.StartWorker() // asynq recovers at start
+	want(t, "asynq's last error", waitForTasks(t, inspector(s).ListArchivedTasks, 1)[0].LastErr, "HTTP 400 Bad Request")
+	want(t, "requests", receiver.Count(), 1)
+	if letters := s.Letters(acme); len(letters) != 1 || letters[0].Replayed {
+		t.Errorf("got %+v, want the one dead letter, not replayed", letters)
+	}
+}
+
+func TestACrashAfterAFailedAttemptKeepsItsRetryTime(t *testing.T) {
+	t.Parallel()
+	s, receiver := endpoint(t, registry.Registration{Policy: hourly}, testkit.Status(http.StatusInternalServerError))
+	first := s.StartWorker()
+	s.Send(completed("j"))
+	before := waitForRetry(t, s, 1)
+	first.Stop()
+	crashBeforeAsynqMoved(t, s, "retry", before.ID)
+
+	s.StartWorker()
+	var after *asynq.TaskInfo
+	testkit.Eventually(t, "the task to be put back", func() bool {
+		after = waitForTasks(t, inspector(s).ListRetryTasks, 1)[0]
+		return after.LastErr == before.LastErr
+	})
+	want(t, "retry time", after.NextProcessAt, before.NextProcessAt)
+	want(t, "asynq's count", after.Retried, 1)
+	want(t, "requests", receiver.Count(), 1)
+}
+
+func TestAttemptsAreClampedWhenThePolicyShrinks(t *testing.T) {
+	t.Parallel()
+	s, _ := endpoint(t, registry.Registration{Policy: jobhook.RetryPolicy{MaxAttempts: 9, Base: time.Hour, Cap: time.Hour}},
+		testkit.Status(http.StatusInternalServerError))
+	s.StartWorker()
+	s.Send(completed("j"))
+	testkit.Check(t, inspector(s).RunTask(tasks.Queue, waitForRetry(t, s, 1).ID))
+	task := waitForRetry(t, s, 2)
+	testkit.Must(s.Registry.Update(t.Context(), acme, "main", func(r *registry.Registration) error { r.Policy = once; return nil }))
+	testkit.Check(t, inspector(s).RunTask(tasks.Queue, task.ID))
+	s.Drain()
+	want(t, "attempts", s.Letters(acme)[0].Attempts, 1)
+}
