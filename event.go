@@ -40,6 +40,7 @@ type JobEvent struct {
 }
 
 // EncodeData encodes value for [JobEvent.Data], leaving <, > and & as they are.
+// In all else it follows encoding/json, which writes bad bytes as U+FFFD.
 func EncodeData[T any](value T) (json.RawMessage, error) {
 	var buf bytes.Buffer
 	enc := json.NewEncoder(&buf)

@@ -45,7 +45,10 @@ func ParseRetryPolicy(text string) (RetryPolicy, error) {
 		limit, capErr := time.ParseDuration(strings.TrimSpace(parts[2]))
 		if attemptsErr == nil && baseErr == nil && capErr == nil {
 			p := RetryPolicy{attempts, base, limit}
-			return p, p.Validate()
+			if err := p.Validate(); err != nil {
+				return RetryPolicy{}, err
+			}
+			return p, nil
 		}
 	}
 	return RetryPolicy{}, refuse("policy", quote(text)+" is not default, aggressive, patient, or attempts,base,cap such as 8,2s,10m")

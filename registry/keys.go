@@ -60,6 +60,9 @@ func ParseKeys(text string) (Keys, error) {
 // Empty reports whether there are no keys.
 func (k Keys) Empty() bool { return k.first == "" }
 
+// Format hides the keys from fmt, which would print the ciphers' insides.
+func (Keys) Format(f fmt.State, verb rune) { Secret("").Format(f, verb) }
+
 func (k Keys) has(fingerprint string) bool { return k.aeads[fingerprint] != nil }
 
 // A box is sealed bytes, with the fingerprint of the key that opens them.
@@ -79,5 +82,9 @@ func (k Keys) open(b box, boundTo []byte) ([]byte, error) {
 	if !k.has(b.Key) {
 		return nil, ErrWrongKey
 	}
-	return k.aeads[b.Key].Open(nil, nil, b.Sealed, boundTo)
+	plain, err := k.aeads[b.Key].Open(nil, nil, b.Sealed, boundTo)
+	if err != nil {
+		return nil, errors.New("they were altered, or sealed for another tenant or id; restore the record from a backup")
+	}
+	return plain, nil
 }

@@ -18,9 +18,9 @@ type record struct {
 
 // secrets is what a record's box holds. The lists match the record's own.
 type secrets struct {
-	Current Secret   `json:"current"`
-	Old     []Secret `json:"old,omitempty"`
-	Headers []Secret `json:"headers,omitempty"`
+	Current string   `json:"current"`
+	Old     []string `json:"old,omitempty"`
+	Headers []string `json:"headers,omitempty"`
 }
 
 // decode reads the record that was found under tenant and id. Those, and not
@@ -49,24 +49,24 @@ func (r *record) open(keys Keys) error {
 	if err != nil {
 		return fmt.Errorf("opening the secrets of registration %q: %w", r.ID, err)
 	}
-	r.Secret = s.Current
+	r.Secret = Secret(s.Current)
 	for i, old := range s.Old {
-		r.OldSecrets[i].Secret = old
+		r.OldSecrets[i].Secret = Secret(old)
 	}
 	for i, value := range s.Headers {
-		r.Headers[i].Value = value
+		r.Headers[i].Value = Secret(value)
 	}
 	return nil
 }
 
 // seal puts the registration's secrets in a new box.
 func (r *record) seal(keys Keys, fingerprint string) error {
-	s := secrets{Current: r.Secret}
+	s := secrets{Current: string(r.Secret)}
 	for _, old := range r.OldSecrets {
-		s.Old = append(s.Old, old.Secret)
+		s.Old = append(s.Old, string(old.Secret))
 	}
 	for _, h := range r.Headers {
-		s.Headers = append(s.Headers, h.Value)
+		s.Headers = append(s.Headers, string(h.Value))
 	}
 	plain, err := json.Marshal(s)
 	if err != nil {

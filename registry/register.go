@@ -57,6 +57,7 @@ func (s *Store) create(ctx context.Context, registration Registration) (Registra
 	if err != nil {
 		return Registration{}, err
 	}
+	s.catchUp(ctx, r)
 	return r.Registration, nil
 }
 

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/redis/go-redis/v9"
@@ -52,6 +53,25 @@ func (s *Store) seal(ctx context.Context, r *record) error {
 	return r.seal(s.keys, current)
 }
 
+// catchUp reseals a record that was just saved, if the installation's key changed
+// after it was sealed. A [Reseal] may have come and gone in that moment, and the
+// record would be lost with the old key. The save stands whatever happens here.
+func (s *Store) catchUp(ctx context.Context, r record) {
+	if current, err := s.currentKey(ctx); err == nil && current != r.Box.Key {
+		_ = s.reseal(ctx, r, current)
+	}
+}
+
+func (s *Store) reseal(ctx context.Context, r record, fingerprint string) error {
+	_, err := s.modify(ctx, r.Tenant, r.ID, func(r *record) error {
+		if err := r.open(s.keys); err != nil {
+			return err
+		}
+		return r.seal(s.keys, fingerprint)
+	})
+	return err
+}
+
 // Reseal makes the first of keys the installation's key, seals every stored
 // secret with it, and returns how many registrations that changed. It calls
 // progress after each. Workers may run meanwhile, if they have both the old key
@@ -88,12 +108,10 @@ func Reseal(ctx context.Context, client redis.UniversalClient, keys Keys, progre
 	for before := -1; resealed > before; {
 		before = resealed
 		err := s.eachStale(ctx, func(r record) error {
-			_, err := s.modify(ctx, r.Tenant, r.ID, func(r *record) error {
-				if err := r.open(keys); err != nil {
-					return err
-				}
-				return r.seal(keys, keys.first)
-			})
+			err := s.reseal(ctx, r, keys.first)
+			if errors.Is(err, ErrNotFound) {
+				return nil // its tenant was purged meanwhile
+			}
 			if err == nil {
 				resealed++
 				progress()

@@ -3,6 +3,8 @@ package registry
 import (
 	"crypto/rand"
 	"encoding/base64"
+	"fmt"
+	"io"
 	"strings"
 	"time"
 	"unicode"
@@ -11,8 +13,8 @@ import (
 
 const minSecretBytes, maxSecretBytes = 16, 256
 
-// A Secret is text that must stay out of logs and listings, so fmt prints it
-// as "(hidden)". Convert it to a string to use it.
+// A Secret is text that must stay out of logs and listings, so fmt, encoders
+// and loggers write it as "(hidden)". Convert it to a string to use it.
 type Secret string
 
 // NewSecret returns whsec_ and the base64 of 32 random bytes.
@@ -20,8 +22,11 @@ func NewSecret() Secret { return Secret("whsec_" + randomBase64()) }
 
 func (Secret) String() string { return "(hidden)" }
 
-// GoString hides the secret from %#v.
-func (s Secret) GoString() string { return s.String() }
+// Format hides the secret from the verbs that would pass String by, such as %#v.
+func (s Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, s.String()) }
+
+// MarshalText hides the secret from encoding/json and log/slog.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // An OldSecret has been replaced, and stays in force until its receiver has
 // had time to switch.

@@ -124,19 +124,19 @@ func (s *Store) save(ctx context.Context, r record) error {
 }
 
 // modify applies change to a record, and again if another writer came between.
-func (s *Store) modify(ctx context.Context, tenant jobhook.Tenant, id string, change func(*record) error) (Registration, error) {
+func (s *Store) modify(ctx context.Context, tenant jobhook.Tenant, id string, change func(*record) error) (record, error) {
 	for {
 		r, err := s.load(ctx, tenant, id)
 		if err != nil {
-			return Registration{}, err
+			return record{}, err
 		}
 		if err := change(&r); err != nil {
-			return Registration{}, err
+			return record{}, err
 		}
 		if err := s.save(ctx, r); err == nil {
-			return r.Registration, nil
+			return r, nil
 		} else if !errors.Is(err, errChanged) {
-			return Registration{}, err
+			return record{}, err
 		}
 	}
 }

@@ -24,6 +24,7 @@ const (
 func (s *Store) Update(ctx context.Context, tenant jobhook.Tenant, id string, change func(*Registration) error) (Registration, error) {
 	return s.edit(ctx, tenant, id, func(r *Registration) error {
 		before := *r
+		r.OldSecrets = slices.Clone(r.OldSecrets)
 		if err := change(r); err != nil {
 			return err
 		}
@@ -39,12 +40,15 @@ func (s *Store) Update(ctx context.Context, tenant jobhook.Tenant, id string, ch
 }
 
 // Unregister deactivates a registration and keeps its record, so that
-// [Store.Update] can activate it again. An unknown id gives [ErrNotFound].
+// [Store.Update] can activate it again. What it returns has no secrets. An
+// unknown id gives [ErrNotFound].
 func (s *Store) Unregister(ctx context.Context, tenant jobhook.Tenant, id string) (Registration, error) {
-	return s.modify(ctx, tenant, id, func(r *record) error {
+	r, err := s.modify(ctx, tenant, id, func(r *record) error {
 		r.Registration, r.UpdatedAt = r.Deactivate(), now()
 		return nil
 	})
+	r.forgetEndedSecrets()
+	return r.Registration, err
 }
 
 // Rotate gives a registration a new secret, which is made if secret is empty.
@@ -61,6 +65,9 @@ func (s *Store) Rotate(ctx context.Context, tenant jobhook.Tenant, id string, se
 		return Registration{}, refuse("overlap", "%v is outside 0 to 90 days", overlap)
 	}
 	return s.edit(ctx, tenant, id, func(r *Registration) error {
+		if secret == r.Secret {
+			return refuse("secret", "is the current one; give another, or leave it out to have one made")
+		}
 		end := now().Add(overlap)
 		for i, old := range r.OldSecrets {
 			if old.EndsAt.After(end) {
@@ -81,7 +88,7 @@ func (s *Store) edit(ctx context.Context, tenant jobhook.Tenant, id string, chan
 	if s.keys.Empty() {
 		return Registration{}, ErrNoKey
 	}
-	return s.modify(ctx, tenant, id, func(r *record) error {
+	r, err := s.modify(ctx, tenant, id, func(r *record) error {
 		if err := r.open(s.keys); err != nil {
 			return err
 		}
@@ -93,6 +100,11 @@ func (s *Store) edit(ctx context.Context, tenant jobhook.Tenant, id string, chan
 		r.UpdatedAt = now()
 		return s.seal(ctx, r)
 	})
+	if err != nil {
+		return Registration{}, err
+	}
+	s.catchUp(ctx, r)
+	return r.Registration, nil
 }
 
 func (r *Registration) forgetEndedSecrets() {
