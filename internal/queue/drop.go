@@ -92,8 +92,9 @@ func (q *Queue) PruneArchive(ctx context.Context, shard keyspace.Shard, before t
 // that the queue can see.
 func (q *Queue) Purge(ctx context.Context, tenant jobhook.Tenant, owns func(payload []byte) bool) (int, error) {
 	home, total := q.space.Shard(tenant), 0
-	// A task may spawn others, or move home, behind the scan.
-	for found := true; found; {
+	// A task may spawn others, or move home, behind the scan. A few passes see
+	// that out, and no number would outlast a producer that goes on publishing.
+	for pass, found := 0, true; found && pass < 5; pass++ {
 		found = false
 		for _, shard := range slices.Compact([]keyspace.Shard{q.space.Shards[0], home}) {
 			for keys, err := range q.space.Scan(ctx, shard, taskKey(shard, "*")) {

@@ -1,0 +1,129 @@
+package ops_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hibiken/asynq"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/internal/access"
+	"github.com/jobhook/jobhook/internal/testkit"
+	"github.com/jobhook/jobhook/internal/testkit/stack"
+	"github.com/jobhook/jobhook/registry"
+	"github.com/jobhook/jobhook/tasks"
+)
+
+// The neighbour's id starts with the leaver's, and both need escaping.
+const leaver, neighbour jobhook.Tenant = "leaver*", "leaver*:stays"
+
+// inhabit gives a tenant one of everything, but for events that are not fanned out.
+func inhabit(t *testing.T, s *stack.Stack, tenant jobhook.Tenant, url string) (key, link string) {
+	t.Helper()
+	for _, r := range []registry.Registration{
+		{ID: "ok", Rate: 1000},
+		{ID: "refuses"},
+		{ID: "down", Order: registry.OrderByJob},
+		{ID: "down/latest", LatestProgress: true},
+	} {
+		r.Tenant, r.URL, r.Policy = tenant, url+"/"+r.ID, hourly
+		s.Add(r)
+	}
+	for i := range 3 {
+		s.Send(jobhook.JobEvent{Tenant: tenant, JobID: "j", Type: jobhook.Progress, EventID: fmt.Sprint(i)})
+	}
+	_, key, err := s.Access.CreateKey(t.Context(), access.Key{Role: access.Tenant, Tenant: tenant})
+	testkit.Check(t, err)
+	return key, testkit.Must(s.Access.CreateLink(t.Context(), access.Visit{Tenant: tenant}, time.Hour))
+}
+
+func answerByPath(w http.ResponseWriter, r testkit.Request) {
+	if strings.HasPrefix(r.Path, "/down") {
+		w.WriteHeader(http.StatusInternalServerError)
+	} else if r.Path == "/refuses" {
+		w.WriteHeader(http.StatusBadRequest)
+	}
+}
+
+// mentions returns what Redis holds that names the leaver, however it is escaped.
+func mentions(dump map[string]string) map[string]string {
+	hide := strings.NewReplacer(string(neighbour), "", "leaver~2A~3Astays", "")
+	maps.DeleteFunc(dump, func(key, content string) bool { return !strings.Contains(hide.Replace(key+content), "leaver") })
+	return dump
+}
+
+func TestPurgeLeavesNothingOfATenantAndAllOfItsNeighbour(t *testing.T) {
+	t.Parallel()
+	s, receiver := stack.New(t), testkit.NewReceiver(t, answerByPath)
+	worker := s.StartWorker()
+	inhabit(t, s, neighbour, receiver.URL)
+	key, link := inhabit(t, s, leaver, receiver.URL)
+	testkit.Eventually(t, "all that can be sent now to be sent", func() bool {
+		b := testkit.Must(s.Queue.Backlog(t.Context()))
+		return len(s.Letters(leaver))+len(s.Letters(neighbour)) == 6 && b.Running == 0 && b.Waiting == 4
+	})
+	worker.Stop()
+	for _, tenant := range []jobhook.Tenant{neighbour, leaver} {
+		s.Send(jobhook.JobEvent{Tenant: tenant, JobID: "not fanned out", Type: jobhook.Failed})
+		plain := asynq.NewTask(tasks.TypeEvent, fmt.Appendf(nil, `{"tenant_id":%q,"job_id":"plain"}`, tenant))
+		testkit.Must(asynq.NewClientFromRedisClient(s.Redis.Client).Enqueue(plain, asynq.Queue(tasks.Queue)))
+	}
+	before := s.Redis.Dump(t)
+
+	purged := testkit.Must(s.Purge(t.Context(), leaver))
+	if purged.Registrations != 4 || purged.DeadLetters != 3 || purged.Tasks < 9 {
+		t.Errorf("got %+v, want 4 registrations, 3 dead letters and at least 9 tasks", purged)
+	}
+	after := s.Redis.Dump(t)
+	for key, content := range before {
+		if _, shared := mentions(map[string]string{key: content})[key]; !shared && strings.Contains(key+content, "stays") && after[key] != content {
+			t.Errorf("the neighbour's %s changed from %s to %s", key, content, after[key])
+		}
+	}
+	for key, content := range mentions(after) {
+		t.Errorf("left in Redis: %s = %s", key, content)
+	}
+	if b := testkit.Must(s.Queue.Backlog(t.Context())); b.Waiting != 4 || b.Retrying < 2 {
+		t.Errorf("got %+v, want the neighbour's 4 waiting and its retries", b)
+	}
+	if failing := testkit.Must(s.Health.Failing(t.Context())); len(failing) != 3 || len(testkit.Must(s.Access.Keys(t.Context()))) != 1 {
+		t.Errorf("got failing endpoints %v, want the neighbour's 3, and its key", failing)
+	}
+	_, keyErr := s.Access.Authenticate(t.Context(), key)
+	_, linkErr := s.Access.Enter(t.Context(), link)
+	if !errors.Is(keyErr, access.ErrDenied) || !errors.Is(linkErr, access.ErrDenied) {
+		t.Errorf("got %v and %v, want its key and link denied", keyErr, linkErr)
+	}
+}
+
+func TestPurgeWinsOverWorkersThatAreBusyWithTheTenant(t *testing.T) {
+	t.Parallel()
+	release := make(chan struct{})
+	s, receiver := stack.New(t), testkit.NewReceiver(t, func(w http.ResponseWriter, r testkit.Request) {
+		if r.Path == "/refuses" {
+			<-release // so these attempts end after the purge
+		}
+		answerByPath(w, r)
+	})
+	inhabit(t, s, leaver, receiver.URL)
+	events := make([]jobhook.JobEvent, 500)
+	for i := range events {
+		events[i] = jobhook.JobEvent{Tenant: leaver, JobID: fmt.Sprint(i), Type: jobhook.Completed}
+	}
+	s.Send(events...)
+	worker := s.StartWorker()
+	receiver.Wait(t, 50)
+
+	_, err := s.Purge(t.Context(), leaver)
+	close(release)
+	testkit.Check(t, err)
+	worker.Stop()
+	for key, content := range mentions(s.Redis.Dump(t)) {
+		t.Errorf("left in Redis: %s = %.200s", key, content)
+	}
+}
