@@ -1,0 +1,97 @@
+package bench
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/jobhook/jobhook/delivery"
+	"github.com/jobhook/jobhook/internal/testkit"
+)
+
+// A trickle is a quiet tenant, whose events go one by one into a running enqueue.
+type trickle struct {
+	*site
+	stdin io.Writer
+	sent  int
+}
+
+func (s *site) newTrickle() *trickle {
+	s.register(crowd{"quiet", 1, 1, "/quiet"})
+	cmd := s.env.Command("enqueue", "--file", "-")
+	t := &trickle{site: s, stdin: testkit.Must(cmd.StdinPipe())}
+	testkit.Start(s.b, cmd)
+	t.run(1, time.Millisecond) // waits for enqueue to start
+	return t
+}
+
+// run sends n events, one in each period, and returns the 50th and 99th
+// percentile of the milliseconds from writing one to its receipt.
+func (t *trickle) run(n int, period time.Duration) []float64 {
+	sentAt, ticker := map[string]time.Time{}, time.NewTicker(period)
+	defer ticker.Stop()
+	for range n {
+		<-ticker.C
+		t.sent++
+		sentAt[strconv.Itoa(t.sent)] = time.Now()
+		testkit.Must(io.WriteString(t.stdin, eventLine("quiet-0", t.sent)))
+	}
+	testkit.Eventually(t.b, "the quiet tenant's events", func() bool { return len(t.quiet) == n })
+	var ms []float64
+	for range n {
+		a := <-t.quiet
+		ms = append(ms, a.at.Sub(sentAt[testkit.Must(delivery.ParsePayload(a.body)).JobID]).Seconds()*1000)
+	}
+	return []float64{percentile(ms, 50), percentile(ms, 99)}
+}
+
+const fiftyASecond = 20 * time.Millisecond
+
+func BenchmarkLatency(b *testing.B) {
+	f := medians(b, "idle", func(b *testing.B) []float64 {
+		b.Helper()
+		const gap, gaps = 2030 * time.Millisecond, 5 // out of step with the worker's polling
+		t := newSite(b).newTrickle()
+		steady := t.run(300, fiftyASecond)
+		before := testkit.Commands(b, t.redis.Client)
+		idle := t.run(gaps, gap) // whose own commands count against it
+		return append(append(steady, idle...), float64(testkit.Commands(b, t.redis.Client)-before)/(gaps*gap).Seconds())
+	})
+	for i, name := range []string{"at 50 events/s", "after 2 s of idleness"} {
+		p50, p99 := f[2*i], f[2*i+1]
+		judge("enqueue to receipt "+name, fmt.Sprintf("p50 %.1f ms, p99 %.1f ms", p50, p99), "under 10 ms and 50 ms", p50 < 10 && p99 < 50)
+	}
+	judge("Redis commands from an idle worker", fmt.Sprintf("%.0f/s", f[4]), "under 200/s", f[4] < 200)
+}
+
+// The quiet tenant starts with the first of the noise, and so meets the worst
+// of it: the enqueuing, the fan-out and the TLS handshakes.
+func BenchmarkFairness(b *testing.B) {
+	alone := medians(b, "alone", func(b *testing.B) []float64 {
+		b.Helper()
+		return newSite(b).newTrickle().run(200, fiftyASecond)
+	})[1]
+	report("a quiet tenant's p99 alone", fmt.Sprintf("%.0f ms", alone))
+	for _, c := range []struct {
+		name   string
+		noise  crowd
+		events int
+	}{
+		{"beside 10 hung endpoints with 20,000 deliveries waiting", crowd{"noisy", 1, 10, "/hung"}, 2000},
+		{"beside 1,000 hung endpoints of one tenant", crowd{"noisy", 1, 1000, "/hung"}, 20},
+		{"beside 1,000 hung endpoints of 1,000 tenants", crowd{"noisy", 1000, 1, "/hung"}, 20_000},
+		{"behind another tenant's burst of 50,000", crowd{"noisy", 1, 1, "/"}, 50_000},
+	} {
+		f := medians(b, c.name, func(b *testing.B) []float64 {
+			b.Helper()
+			s := newSite(b)
+			t := s.newTrickle()
+			s.enqueue(s.prepare(c.noise, c.events))
+			testkit.Eventually(b, "the noise to begin", func() bool { return s.hung.Load() > 0 || s.count() > 0 })
+			return append(t.run(200, fiftyASecond), s.peakMiB())
+		})
+		judge("… "+c.name, fmt.Sprintf("%.0f ms, with the worker at %.0f MiB", f[1], f[2]), "at most 250 ms more", f[1] <= alone+250)
+	}
+}

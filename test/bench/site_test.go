@@ -1,0 +1,116 @@
+package bench
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/Shopify/toxiproxy/v2"
+	"github.com/rs/zerolog"
+
+	"github.com/jobhook/jobhook/internal/testkit"
+)
+
+const secret = "a secret for the benchmark"
+
+// data is 1 KiB of JSON, with as many tokens as real data would have.
+var data = func() string {
+	text := `{"pages":[`
+	for i := range 12 {
+		text += fmt.Sprintf(`{"number":%d,"width":595.28,"height":841.89,"fonts":["Inter","Noto Sans"]},`, 10+i)
+	}
+	text = strings.TrimSuffix(text, ",") + `],"url":"https://files.example.com/`
+	return text + strings.Repeat("x", 1024-len(text)-2) + `"}`
+}()
+
+// A site is a Redis with its append-only file on, a receiver and one worker.
+type site struct {
+	*receiver
+	b      *testing.B
+	redis  *testkit.Redis
+	env    testkit.Env
+	worker *testkit.Worker
+}
+
+func newSite(b *testing.B) *site {
+	b.Helper()
+	return newSiteBehind(b, func(addr string) string { return addr })
+}
+
+// newSiteBehind has the programs reach Redis at the address that route returns.
+func newSiteBehind(b *testing.B, route func(addr string) string) *site {
+	b.Helper()
+	s := &site{b: b, receiver: newReceiver(b), redis: testkit.RealRedis(b, "--appendonly", "yes", "--maxmemory", "4gb")}
+	s.env = testkit.NewEnv(b, "redis://"+route(s.redis.Addr))
+	s.worker = s.env.StartWorker(b)
+	return s
+}
+
+// delayBy returns a route through toxiproxy that adds ms to each round trip.
+func delayBy(b *testing.B, ms int) func(string) string {
+	b.Helper()
+	return func(addr string) string {
+		server := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
+		proxy := toxiproxy.NewProxy(server, "redis", "127.0.0.1:0", addr)
+		testkit.Check(b, proxy.Start())
+		b.Cleanup(proxy.Stop)
+		testkit.Must(proxy.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type":"latency","attributes":{"latency":%d}}`, ms))))
+		return proxy.Listen
+	}
+}
+
+// A crowd is some tenants, each with as many endpoints at one path.
+type crowd struct {
+	name               string
+	tenants, endpoints int
+	path               string
+}
+
+func (s *site) register(c crowd) {
+	var rows bytes.Buffer
+	for i := range c.tenants * c.endpoints {
+		fmt.Fprintf(&rows, `{"tenant_id":"%s-%d","id":"endpoint-%d","url":%q,"secret":%q}`+"\n", c.name, i%c.tenants, i/c.tenants, s.url+c.path, secret)
+	}
+	s.env.Run(s.b, &rows, "hookctl", "import", "--file", "-")
+}
+
+func eventLine(tenant string, n int) string {
+	return fmt.Sprintf(`{"tenant_id":%q,"job_id":"%d","event_id":"%d-done","event_type":"completed","data":%s}`+"\n", tenant, n, n, data)
+}
+
+// prepare registers a crowd, and returns a file of events that go round its tenants.
+func (s *site) prepare(c crowd, events int) string {
+	s.register(c)
+	file := testkit.Must(os.Create(filepath.Join(s.b.TempDir(), "events.jsonl")))
+	w := bufio.NewWriter(file)
+	for i := range events {
+		_, _ = w.WriteString(eventLine(fmt.Sprint(c.name, "-", i%c.tenants), i)) // Flush has the error
+	}
+	testkit.Check(s.b, w.Flush())
+	testkit.Check(s.b, file.Close())
+	return file.Name()
+}
+
+func (s *site) enqueue(file string) *testkit.Process {
+	return testkit.Start(s.b, s.env.Command("enqueue", "--file", file))
+}
+
+// field returns the number that follows name in a report such as INFO's.
+func field(report, name string) float64 {
+	_, rest, _ := strings.Cut(report, name+":")
+	return testkit.Must(strconv.ParseFloat(strings.Fields(rest)[0], 64))
+}
+
+func (s *site) redisInfo(name string) float64 {
+	return field(s.redis.Client.Info(s.b.Context()).Val(), name)
+}
+
+// peakMiB returns the most memory that the worker has had resident. It needs Linux.
+func (s *site) peakMiB() float64 {
+	return field(string(testkit.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", s.worker.Pid)))), "VmHWM") / 1024
+}

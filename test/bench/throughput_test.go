@@ -1,0 +1,154 @@
+package bench
+
+import (
+	"bytes"
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/delivery"
+	"github.com/jobhook/jobhook/internal/testkit"
+	"github.com/jobhook/jobhook/signing"
+)
+
+// The figures of a drain.
+const (
+	perSecond = iota
+	commandsEach
+	redisMicrosEach
+	workerMiB
+)
+
+// drain times a file of events from the start of enqueue to the last receipt.
+func (s *site) drain(c crowd, events int) []float64 {
+	file, deliveries := s.prepare(c, events), float64(events*c.endpoints)
+	cpu := func() float64 { return s.redisInfo("used_cpu_user") + s.redisInfo("used_cpu_sys") }
+	commands, seconds, began := testkit.Commands(s.b, s.redis.Client), cpu(), time.Now()
+	s.enqueue(file)
+	_, last := s.wait(s.b, int(deliveries))
+
+	figures := []float64{
+		perSecond:       deliveries / last.Sub(began).Seconds(),
+		commandsEach:    float64(testkit.Commands(s.b, s.redis.Client)-commands) / deliveries,
+		redisMicrosEach: (cpu() - seconds) * 1e6 / deliveries,
+		workerMiB:       s.peakMiB(),
+	}
+	s.b.ReportMetric(figures[perSecond], "deliveries/s")
+	return figures
+}
+
+func drained(b *testing.B, tenants, endpoints, events int) []float64 {
+	b.Helper()
+	return medians(b, fmt.Sprintf("%d events, %d tenants, %d endpoints", events, tenants, endpoints), func(b *testing.B) []float64 {
+		b.Helper()
+		return newSite(b).drain(crowd{"tenant", tenants, endpoints, "/"}, events)
+	})
+}
+
+// bareLoop is the limit: 64 goroutines that sign and POST, with no queue.
+func bareLoop(b *testing.B) []float64 {
+	b.Helper()
+	const goroutines, each = 64, 1000
+	r := newReceiver(b)
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: testkit.Roots()}, MaxIdleConnsPerHost: goroutines}
+	defer transport.CloseIdleConnections()
+	event := jobhook.JobEvent{Tenant: "tenant-0", JobID: "1", Type: jobhook.Completed, Data: []byte(data), Timestamp: time.Now()}
+	body, began := delivery.NewPayload(event, delivery.NewID("", "", "")).JSON(), time.Now()
+
+	var wg sync.WaitGroup
+	for g := range goroutines {
+		wg.Go(func() {
+			for i := range each {
+				req := testkit.Must(http.NewRequest(http.MethodPost, r.url, bytes.NewReader(body)))
+				req.Header.Set("Content-Type", "application/json")
+				req.Header.Set(signing.HeaderSignature, signing.Sign(secret, began.Unix(), body))
+				req.Header.Set(signing.HeaderTimestamp, strconv.FormatInt(began.Unix(), 10))
+				req.Header.Set(signing.HeaderDeliveryID, strconv.Itoa(g*each+i))
+				req.Header.Set(signing.HeaderEvent, "completed")
+				resp, err := transport.RoundTrip(req)
+				if err != nil {
+					panic(err)
+				}
+				_ = resp.Body.Close()
+			}
+		})
+	}
+	wg.Wait()
+	return []float64{perSecond: goroutines * each / time.Since(began).Seconds()}
+}
+
+func BenchmarkThroughput(b *testing.B) {
+	bare := medians(b, "bare loop", bareLoop)[perSecond]
+	report("bare loop, no queue", fmt.Sprintf("%.0f/s", bare))
+	memory := 0.0
+	for _, c := range []struct {
+		name              string
+		endpoints, events int
+		target            float64
+	}{
+		{"20,000 events to 1 endpoint", 1, 20_000, 0.11},
+		{"3,000 events to 10 endpoints", 10, 3000, 0.17},
+	} {
+		f := drained(b, 1, c.endpoints, c.events)
+		share := f[perSecond] / bare
+		judge(c.name, fmt.Sprintf("%.0f deliveries/s, %.2f of the bare loop", f[perSecond], share), fmt.Sprint("at least ", c.target), share >= c.target)
+		report("… Redis's work for each", fmt.Sprintf("%.0f µs of CPU, %.1f commands", f[redisMicrosEach], f[commandsEach]))
+		memory = max(memory, f[workerMiB])
+
+		var proxied [2]float64
+		for ms := range proxied {
+			proxied[ms] = medians(b, fmt.Sprintf("%s, %d ms", c.name, ms), func(b *testing.B) []float64 {
+				b.Helper()
+				return newSiteBehind(b, delayBy(b, ms)).drain(crowd{"tenant", 1, c.endpoints, "/"}, c.events)
+			})[perSecond]
+		}
+		share = proxied[1] / proxied[0]
+		judge("… with 1 ms added to each Redis round trip", fmt.Sprintf("%.0f/s, %.2f of the same proxy with none", proxied[1], share), "at least 0.4", share >= 0.4)
+	}
+	judge("worker memory at full load", fmt.Sprintf("%.0f MiB", memory), "under 150 MiB", memory < 150)
+}
+
+func BenchmarkSlowEndpoint(b *testing.B) {
+	rate := medians(b, "100 ms", func(b *testing.B) []float64 {
+		b.Helper()
+		return newSite(b).drain(crowd{"tenant", 1, 1, "/100ms"}, 8000)
+	})[perSecond]
+	judge("one endpoint that answers in 100 ms", fmt.Sprintf("%.0f/s", rate), "at least 500/s", rate >= 500)
+}
+
+func BenchmarkScale(b *testing.B) {
+	for _, c := range []struct {
+		name         string
+		small, large [3]int // tenants, endpoints of each, events
+	}{
+		{"events (8,000 to 80,000)", [3]int{1, 1, 8000}, [3]int{1, 1, 80_000}},
+		{"tenants (10 to 100)", [3]int{10, 1, 20_000}, [3]int{100, 1, 20_000}},
+		{"tenants (100 to 1,000)", [3]int{100, 1, 40_000}, [3]int{1000, 1, 40_000}},
+		{"registrations (10 to 100)", [3]int{1, 10, 4000}, [3]int{1, 100, 400}},
+	} {
+		small, large := drained(b, c.small[0], c.small[1], c.small[2]), drained(b, c.large[0], c.large[1], c.large[2])
+		time, commands := small[perSecond]/large[perSecond], large[commandsEach]/small[commandsEach]
+		judge("ten times the "+c.name, fmt.Sprintf("%.2f times the time and %.2f the commands per delivery", time, commands), "within 1.3", max(time, commands) <= 1.3)
+	}
+}
+
+func BenchmarkRate(b *testing.B) {
+	const limit, events = 200, 1000
+	rate := medians(b, "3 workers", func(b *testing.B) []float64 {
+		b.Helper()
+		s := newSite(b)
+		s.env.StartWorker(b)
+		s.env.StartWorker(b)
+		file := s.prepare(crowd{"tenant", 1, 1, "/"}, events)
+		s.env.Run(b, nil, "hookctl", "update", "--tenant", "tenant-0", "endpoint-0", "--rate", fmt.Sprint(limit, "/s"))
+		s.enqueue(file)
+		first, last := s.wait(b, events)
+		return []float64{(events - 1) / last.Sub(first).Seconds()}
+	})[0]
+	judge("`--rate 200/s` over three workers", fmt.Sprintf("%.0f/s", rate), "within 10%", rate >= 0.9*limit && rate <= 1.1*limit)
+}
