@@ -1,0 +1,80 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/internal/access"
+)
+
+// authTimeout is how soon a caller learns that Redis does not answer.
+const authTimeout = 3 * time.Second
+
+// A permission is what a route asks of a key. No key has the zero value.
+type permission int
+
+const (
+	toPublish permission = iota + 1
+	toRead
+	toManage
+	toLink
+	toPurge
+)
+
+var grants = map[permission]struct {
+	roles    []access.Role
+	readOnly bool // is enough
+}{
+	toPublish: {[]access.Role{access.Producer, access.Operator}, false},
+	toRead:    {[]access.Role{access.Tenant, access.Manager, access.Operator}, true},
+	toManage:  {[]access.Role{access.Tenant, access.Manager, access.Operator}, false},
+	toLink:    {[]access.Role{access.Manager, access.Operator}, true},
+	toPurge:   {[]access.Role{access.Manager, access.Operator}, false},
+}
+
+func (p permission) String() string {
+	if grants[p].readOnly {
+		return "Needs a " + p.roles() + " key."
+	}
+	return "Needs a " + p.roles() + " key that is not read-only."
+}
+
+func (p permission) roles() string {
+	var names []string
+	for _, role := range grants[p].roles {
+		names = append(names, string(role))
+	}
+	return strings.Join(names, " or ")
+}
+
+// check returns a problem unless key has p for tenant.
+func (p permission) check(key access.Key, tenant jobhook.Tenant) error {
+	switch grant := grants[p]; {
+	case !slices.Contains(grant.roles, key.Role):
+		return newProblem(http.StatusForbidden, fmt.Sprintf("a %s key cannot do this; use a %s key", key.Role, p.roles()))
+	case key.Role == access.Tenant && key.Tenant != tenant:
+		return newProblem(http.StatusForbidden, fmt.Sprintf("this key is for tenant %q alone", key.Tenant))
+	case key.ReadOnly && !grant.readOnly:
+		return newProblem(http.StatusForbidden, "this key is read-only")
+	}
+	return nil
+}
+
+func (s *server) authenticate(r *http.Request) (access.Key, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return access.Key{}, unauthorized("send an API key in the header Authorization: Bearer KEY")
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), authTimeout)
+	defer cancel()
+	return s.ops.Access.Authenticate(ctx, strings.TrimSpace(token))
+}
+
+func unauthorized(detail string) *problem {
+	return newProblem(http.StatusUnauthorized, detail).withHeader("WWW-Authenticate", `Bearer realm="jobhook"`)
+}

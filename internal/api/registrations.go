@@ -1,0 +1,176 @@
+package api
+
+import (
+	"context"
+	"encoding/base64"
+	"net/http"
+
+	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/internal/ops"
+	"github.com/jobhook/jobhook/registry"
+	"github.com/jobhook/jobhook/tasks"
+)
+
+func (s *server) registrationRoutes() {
+	const tag = "Registrations"
+	handle(s, route{
+		id: "create-registration", pattern: "POST /registrations", needs: toManage, status: http.StatusCreated,
+		tag: tag, summary: "Register an endpoint",
+		description: "The reply is the only time that the secret is shown. An id in use is a 409.",
+	}, s.register)
+	handle(s, route{
+		id: "list-registrations", pattern: "GET /registrations", needs: toRead,
+		tag: tag, summary: "List registrations, by id",
+	}, s.listRegistrations)
+	handle(s, route{
+		id: "get-registration", pattern: "GET /registrations/{id}", needs: toRead,
+		tag: tag, summary: "Read a registration, with its health",
+	}, s.getRegistration)
+	handle(s, route{
+		id: "update-registration", pattern: "PATCH /registrations/{id}", needs: toManage,
+		tag: tag, summary: "Change a registration", description: "A field that is absent or null stays as it is.",
+	}, s.update)
+	handle(s, route{
+		id: "deactivate-registration", pattern: "DELETE /registrations/{id}", needs: toManage,
+		tag: tag, summary: "Unregister an endpoint",
+		description: "The record stays, and a PATCH can activate it again. What still waits for it becomes dead letters.",
+	}, s.unregister)
+	handle(s, route{
+		id: "rotate-secret", pattern: "POST /registrations/{id}/rotate", needs: toManage,
+		tag: tag, summary: "Replace a registration's secret",
+		description: "The reply is the only time that the new secret is shown.",
+	}, s.rotate)
+	handle(s, route{
+		id: "send-test", pattern: "POST /registrations/{id}/test", needs: toManage, slow: true,
+		tag: tag, summary: "Send an endpoint a test event",
+		description: "It makes one attempt and waits up to 17 seconds for it. A failed attempt is a result, with status 200, and leaves no dead letter.",
+	}, s.sendTest)
+}
+
+// InRegistration is the input of a route under one registration.
+type InRegistration struct {
+	InTenant
+	ID string `path:"id" doc:"The registration's id, percent-encoded."`
+}
+
+// Settings is [ops.Settings] with the rate left as it was written, so that the
+// registry is the one to judge it.
+type Settings struct {
+	ops.Settings
+	Rate *quantity `json:"rate,omitempty" doc:"The most requests a second, over all workers: 10 or \"10/s\". 0 or \"off\" lifts the limit."`
+}
+
+func (s Settings) parsed() (ops.Settings, error) {
+	if s.Rate == nil {
+		return s.Settings, nil
+	}
+	rate, err := registry.ParseRate(string(*s.Rate))
+	s.Settings.Rate = &rate
+	return s.Settings, err
+}
+
+type newRegistration struct {
+	Settings
+	URL    string          `json:"url"`
+	ID     string          `json:"id,omitempty" doc:"Unique within the tenant. By default one is made."`
+	Tenant jobhook.Tenant  `json:"tenant_id,omitempty" doc:"If given, it must be the tenant of the path."`
+	Secret registry.Secret `json:"secret,omitempty" writeOnly:"true" doc:"16 to 256 bytes. By default one is made."`
+}
+
+type registerInput struct {
+	InTenant
+	Body newRegistration
+}
+
+func (s *server) register(ctx context.Context, in *registerInput) (ops.Revealed, error) {
+	if in.Body.Tenant != "" && in.Body.Tenant != in.Tenant {
+		return ops.Revealed{}, refuse("tenant_id", "%.40q is not the tenant of the path", in.Body.Tenant)
+	}
+	settings, err := in.Body.parsed()
+	if err != nil {
+		return ops.Revealed{}, err
+	}
+	settings.URL = &in.Body.URL
+	r, err := s.ops.Register(ctx, in.Tenant, in.Body.ID, in.Body.Secret, settings)
+	callOf(ctx).target = r.ID
+	return r, err
+}
+
+type listRegistrationsInput struct {
+	InTenant
+	Paging
+	All bool `query:"all" doc:"Include inactive ones."`
+}
+
+func (s *server) listRegistrations(ctx context.Context, in *listRegistrationsInput) (Page[ops.Endpoint], error) {
+	after, err := base64.RawURLEncoding.DecodeString(in.Cursor)
+	if err != nil || in.Cursor != "" && jobhook.ValidateID("cursor", string(after)) != nil {
+		return Page[ops.Endpoint]{}, badCursor(in.Cursor)
+	}
+	wanted := func(yield func(registry.Registration, error) bool) {
+		for r, err := range s.ops.Registry.All(ctx, in.Tenant, string(after)) {
+			if (err != nil || r.Active || in.All) && !yield(r, err) {
+				return
+			}
+		}
+	}
+	page, err := fill(wanted, in.Limit, func(r registry.Registration) (string, int) {
+		return base64.RawURLEncoding.EncodeToString([]byte(r.ID)), 0
+	})
+	if err != nil {
+		return Page[ops.Endpoint]{}, err
+	}
+	endpoints, err := s.ops.WithHealth(ctx, page.Items...)
+	return Page[ops.Endpoint]{endpoints, page.NextCursor}, err
+}
+
+func (s *server) getRegistration(ctx context.Context, in *InRegistration) (ops.Endpoint, error) {
+	r, err := s.ops.Registry.Get(ctx, in.Tenant, in.ID)
+	if err != nil {
+		return ops.Endpoint{}, err
+	}
+	endpoints, err := s.ops.WithHealth(ctx, r)
+	if err != nil {
+		return ops.Endpoint{}, err
+	}
+	return endpoints[0], nil
+}
+
+type updateInput struct {
+	InRegistration
+	Body Settings
+}
+
+func (s *server) update(ctx context.Context, in *updateInput) (registry.Registration, error) {
+	settings, err := in.Body.parsed()
+	if err != nil {
+		return registry.Registration{}, err
+	}
+	return s.ops.Update(ctx, in.Tenant, in.ID, settings)
+}
+
+func (s *server) unregister(ctx context.Context, in *InRegistration) (registry.Registration, error) {
+	return s.ops.Registry.Unregister(ctx, in.Tenant, in.ID)
+}
+
+type rotation struct {
+	Secret  registry.Secret `json:"secret,omitempty" writeOnly:"true" doc:"16 to 256 bytes. By default one is made."`
+	Overlap *quantity       `json:"overlap,omitempty" doc:"How long the old secret stays in force: seconds, or such as \"12h\". The default is 24 hours; 0 ends it at once, as after a leak."`
+}
+
+type rotateInput struct {
+	InRegistration
+	Body *rotation // a pointer marks it optional; prepareBody fills it in
+}
+
+func (s *server) rotate(ctx context.Context, in *rotateInput) (ops.Revealed, error) {
+	overlap, err := in.Body.Overlap.duration("overlap", registry.DefaultOverlap)
+	if err != nil {
+		return ops.Revealed{}, err
+	}
+	return s.ops.Rotate(ctx, in.Tenant, in.ID, in.Body.Secret, overlap)
+}
+
+func (s *server) sendTest(ctx context.Context, in *InRegistration) (tasks.Result, error) {
+	return s.ops.SendTest(ctx, in.Tenant, in.ID)
+}
