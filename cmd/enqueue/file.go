@@ -41,7 +41,7 @@ func (c *command) sendFile(ctx context.Context) error {
 	}
 	sent, err := send(ctx, client, file, total)
 	if err != nil {
-		return fmt.Errorf("%s: %w; stopped after %s went in", file.Name(), err, cli.Plural(sent.Accepted, "event"))
+		return fmt.Errorf("%s: %w; stopped after %s went in", cli.FileName(c.File), err, cli.Plural(sent.Accepted, "event"))
 	}
 	return cli.Print(c.Output, sent, func(t *cli.Table) {
 		t.Linef("Enqueued %s.", cli.Plural(sent.Accepted-sent.Duplicates, "event"))

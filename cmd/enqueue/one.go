@@ -18,6 +18,9 @@ func (c *command) sendOne(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if c.Wait && c.Timeout == 0 {
+		return errors.New("--timeout must be above 0; to wait without end, give never")
+	}
 	client, err := c.open(ctx)
 	if err != nil {
 		return err

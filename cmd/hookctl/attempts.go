@@ -12,51 +12,37 @@ import (
 	"github.com/jobhook/jobhook/internal/cli"
 	"github.com/jobhook/jobhook/internal/history"
 	"github.com/jobhook/jobhook/internal/ops"
+	"github.com/jobhook/jobhook/internal/printable"
 )
-
-// about is the flags that narrow both the history and the dead letters.
-type about struct {
-	Registration string `placeholder:"ID" help:"Only those of this registration."`
-	Job          string `placeholder:"J" help:"Only those of this job."`
-	Type         string `placeholder:"TYPE" aliases:"event-type" help:"Only those of this event type."`
-}
-
-func (a about) eventType() (jobhook.EventType, error) {
-	if a.Type == "" {
-		return "", nil
-	}
-	return jobhook.ParseEventType(a.Type)
-}
 
 type attemptsCmd struct {
 	forTenant
 	about
-	Outcome history.Outcome `enum:",delivered,retry,dead,superseded,replayed,no_subscriber,duplicate,accepted" default:"" placeholder:"OUTCOME" help:"Only delivered, retry, dead, superseded, replayed, no_subscriber, duplicate or accepted."`
-	Limit   uint            `default:"50" help:"Show the last so many. 0 shows all, or with --follow, only new ones."`
-	Follow  bool            `short:"f" help:"Print oldest first, and go on as they happen. With --json, prints JSON Lines."`
+	Outcome *history.Outcome `enum:"delivered,retry,dead,superseded,replayed,no_subscriber,duplicate,accepted" placeholder:"OUTCOME" help:"Only delivered, retry, dead, superseded, replayed, no_subscriber, duplicate or accepted."`
+	Limit   uint             `default:"50" help:"Show the last so many. 0 shows all, or with --follow, only new ones."`
+	Follow  bool             `short:"f" help:"Print oldest first, and go on as they happen. With --json, prints JSON Lines."`
 }
 
 var attemptColumns = []string{"TIME", "JOB", "EVENT", "ENDPOINT", "OUTCOME", "ATTEMPT", "TOOK", "DETAIL"}
 
 func (c *attemptsCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
-	eventType, err := c.eventType()
-	if err != nil {
-		return err
+	filter := history.Filter{JobID: string(c.Job), RegistrationID: string(c.Registration), EventType: jobhook.EventType(c.Type)}
+	if c.Outcome != nil {
+		filter.Outcome = *c.Outcome
 	}
-	filter := history.Filter{JobID: c.Job, RegistrationID: c.Registration, EventType: eventType, Outcome: c.Outcome}
 	if c.Follow {
 		return c.follow(ctx, g, o, filter)
 	}
 
 	list, more := cli.NewList(g.Output, attemptColumns, attemptCells), false
 	for e, err := range o.History.Entries(ctx, c.Tenant, filter, "") {
+		if err != nil {
+			return err
+		}
 		if more = c.Limit > 0 && list.Count == int(c.Limit); more {
 			break
 		}
-		if err == nil {
-			err = list.Add(e)
-		}
-		if err != nil {
+		if err := list.Add(e); err != nil {
 			return err
 		}
 	}
@@ -98,7 +84,7 @@ func (c *attemptsCmd) follow(ctx context.Context, g *grammar, o *ops.Ops, filter
 }
 
 func attemptCells(e history.Entry) []string {
-	attempt, took, detail := "-", "-", strings.TrimSuffix(e.Error+": "+e.Reply, ": ")
+	attempt, took, detail := "-", "-", strings.TrimSuffix(e.Error+": "+printable.Clip(e.Reply, 100), ": ")
 	if e.Attempt > 0 {
 		attempt, took = strconv.Itoa(e.Attempt), fmt.Sprintf("%d ms", e.DurationMS)
 	}

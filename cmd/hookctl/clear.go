@@ -36,7 +36,7 @@ func (c *deadClearCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
 	}
 	n, err := run(ctx, o)
 	if err != nil {
-		return err
+		return partway(err, n, "cleared")
 	}
 	return cli.Print(g.Output, cleared{n}, func(t *cli.Table) { t.Linef("Cleared %s.", cli.Plural(n, "dead letter")) })
 }
@@ -46,25 +46,24 @@ func (c *deadClearCmd) confirm(ctx context.Context, n int) error {
 }
 
 func (c *deadClearCmd) clearEach(ctx context.Context, o *ops.Ops) (int, error) {
-	ids, err := existing(ctx, o, c.forTenant, c.IDs)
-	if err == nil {
-		err = c.confirm(ctx, len(ids))
-	}
-	for _, id := range ids {
-		if err == nil {
-			err = o.DeadLetters.Clear(ctx, c.Tenant, id)
-		}
-	}
-	return len(ids), err
-}
-
-func (c *deadClearCmd) clearAll(ctx context.Context, o *ops.Ops) (int, error) {
-	filter, err := c.filter()
+	ids, err := existing(ctx, o, c.Tenant, c.IDs)
 	if err != nil {
 		return 0, err
 	}
-	progress := deadProgress(ctx, o, "Clearing", c.forTenant, filter)
-	defer progress.Close()
+	if err := c.confirm(ctx, len(ids)); err != nil {
+		return 0, err
+	}
+	for done, id := range ids {
+		if err := o.DeadLetters.Clear(ctx, c.Tenant, id); err != nil {
+			return done, err
+		}
+	}
+	return len(ids), nil
+}
+
+func (c *deadClearCmd) clearAll(ctx context.Context, o *ops.Ops) (int, error) {
+	filter := c.filter()
+	total := deadTotal(ctx, o, c.Tenant, filter)
 	if !c.Yes {
 		// What fails while the question is open was not part of the answer.
 		matching, newest := 0, time.Time{}
@@ -74,10 +73,15 @@ func (c *deadClearCmd) clearAll(ctx context.Context, o *ops.Ops) (int, error) {
 			}
 			matching, newest = matching+len(page), page[len(page)-1].FailedAt
 		}
-		if err := c.confirm(ctx, matching); err != nil || matching == 0 {
+		if matching == 0 {
+			return 0, nil
+		}
+		if err := c.confirm(ctx, matching); err != nil {
 			return 0, err
 		}
-		filter.Until = newest.Add(time.Millisecond)
+		total, filter.Until = matching, newest.Add(time.Millisecond)
 	}
+	progress := cli.NewProgress("Clearing", total)
+	defer progress.Close()
 	return o.DeadLetters.ClearAll(ctx, c.Tenant, filter, progress.Add)
 }

@@ -5,9 +5,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/jobhook/jobhook"
 	"github.com/jobhook/jobhook/delivery"
 	"github.com/jobhook/jobhook/internal/cli"
 	"github.com/jobhook/jobhook/internal/ops"
@@ -22,44 +23,37 @@ type deadCmd struct {
 	Clear  deadClearCmd  `cmd:"" help:"Delete them for good."`
 }
 
-// deadFilter is the flags that pick dead letters.
-type deadFilter struct {
-	about
-	Status     string     `placeholder:"CODE" help:"Only those whose last reply had this HTTP status, or none for no reply."`
-	Since      cli.Moment `placeholder:"TIME" help:"Only those that failed since: an RFC 3339 time, a day in UTC, or an age such as 2h."`
-	Until      cli.Moment `placeholder:"TIME" help:"Only those that failed before."`
-	Unreplayed bool       `help:"Only those that have not been replayed."`
-}
-
-func (f deadFilter) filter() (delivery.Filter, error) {
-	eventType, err := f.eventType()
-	filter := delivery.Filter{
-		RegistrationID: f.Registration, JobID: f.Job, EventType: eventType,
-		Since: f.Since.Time, Until: f.Until.Time, Unreplayed: f.Unreplayed,
-	}
-	if strings.EqualFold(f.Status, "none") {
-		filter.Status = new(0)
-	} else if f.Status != "" {
-		status, err := strconv.Atoi(f.Status)
-		if err != nil || status < 100 || status > 999 {
-			return filter, fmt.Errorf("--status: %.40q is not an HTTP status such as 503, or none", f.Status)
-		}
-		filter.Status = &status
-	}
-	return filter, err
-}
-
-// deadProgress returns a bar for work on the tenant's dead letters that match filter.
-func deadProgress(ctx context.Context, o *ops.Ops, what string, t forTenant, filter delivery.Filter) *cli.Progress {
-	count, _ := o.DeadLetters.Count(ctx, t.Tenant) // the work itself will report a fault
+// deadTotal returns how many dead letters match filter, if that is quick to know.
+func deadTotal(ctx context.Context, o *ops.Ops, tenant jobhook.Tenant, filter delivery.Filter) int {
+	count, _ := o.DeadLetters.Count(ctx, tenant) // the work itself will report a fault
 	switch filter {
 	case delivery.Filter{}:
-		return cli.NewProgress(what, count.Total)
+		return count.Total
 	case delivery.Filter{Unreplayed: true}:
-		return cli.NewProgress(what, count.Unreplayed)
+		return count.Unreplayed
 	default:
-		return cli.NewProgress(what, cli.Unknown)
+		return cli.Unknown
 	}
+}
+
+// existing returns ids without repeats, once it has found every one, so that a
+// slip of the hand changes nothing.
+func existing(ctx context.Context, o *ops.Ops, tenant jobhook.Tenant, ids []string) ([]string, error) {
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	for _, id := range ids {
+		if _, err := o.DeadLetters.Get(ctx, tenant, id); err != nil {
+			return nil, err
+		}
+	}
+	return ids, nil
+}
+
+// partway adds to err how many dead letters had been dealt with by then.
+func partway(err error, n int, done string) error {
+	if n == 0 {
+		return err
+	}
+	return fmt.Errorf("%w; %s %s before that", err, done, cli.Plural(n, "dead letter"))
 }
 
 type deadListCmd struct {
@@ -69,10 +63,7 @@ type deadListCmd struct {
 }
 
 func (c *deadListCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
-	filter, err := c.filter()
-	if err != nil {
-		return err
-	}
+	filter := c.filter()
 	columns := []string{"ID", "FAILED", "ENDPOINT", "JOB", "EVENT", "ATTEMPTS", "REPLAYED", "LAST ERROR"}
 	list := cli.NewList(g.Output, columns, func(d delivery.DeadLetter) []string {
 		return []string{
@@ -80,7 +71,7 @@ func (c *deadListCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
 			strconv.Itoa(d.Attempts), yesOrNo(d.Replayed), printable.Clip(d.LastError, 100),
 		}
 	})
-	progress := deadProgress(ctx, o, "Listing", c.forTenant, filter).UnlessPrinting()
+	progress := cli.NewProgress("Listing", deadTotal(ctx, o, c.Tenant, filter)).UnlessPrinting()
 	defer progress.Close()
 	for page, err := range o.DeadLetters.Pages(ctx, c.Tenant, delivery.Query{Filter: filter, Payloads: g.JSON}) {
 		if err != nil {
@@ -119,6 +110,8 @@ func (c *deadShowCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
 	return cli.Print(g.Output, d, func(t *cli.Table) {
 		t.Row("id", d.ID)
 		t.Row("registration", d.RegistrationID)
+		t.Row("job", d.JobID)
+		t.Row("event", string(d.EventType))
 		t.Row("failed", cli.When(d.FailedAt))
 		t.Row("attempts", strconv.Itoa(d.Attempts))
 		t.Row("last error", d.LastError)
@@ -136,11 +129,8 @@ type deadExportCmd struct {
 }
 
 func (c *deadExportCmd) Run(ctx context.Context, o *ops.Ops) error {
-	filter, err := c.filter()
-	if err != nil {
-		return err
-	}
-	progress := deadProgress(ctx, o, "Exporting", c.forTenant, filter).UnlessPrinting()
+	filter := c.filter()
+	progress := cli.NewProgress("Exporting", deadTotal(ctx, o, c.Tenant, filter)).UnlessPrinting()
 	defer progress.Close()
 	out := bufio.NewWriter(os.Stdout)
 	for page, err := range o.DeadLetters.Pages(ctx, c.Tenant, delivery.Query{Filter: filter, OldestFirst: true, Payloads: true}) {

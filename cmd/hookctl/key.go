@@ -21,7 +21,7 @@ type keyCreateCmd struct {
 	Manager  bool           `xor:"role" required:"" help:"May manage every tenant and make portal links, but not publish."`
 	Producer bool           `xor:"role" required:"" help:"May publish for any tenant, and read nothing."`
 	Operator bool           `xor:"role" required:"" help:"May do everything, and open /queues/."`
-	Name     string         `help:"What the audit log calls it."`
+	Name     string         `placeholder:"NAME" help:"What the audit log calls it."`
 	ReadOnly bool           `help:"May change nothing."`
 }
 

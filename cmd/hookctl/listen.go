@@ -19,7 +19,7 @@ import (
 
 type listenCmd struct {
 	Tenant     jobhook.Tenant `xor:"secret" required:"" placeholder:"T" help:"Register here for this tenant, until stopped."`
-	SecretFile string         `xor:"secret" required:"" placeholder:"FILE" help:"Holds the secret of a registration that points here; - is standard input."`
+	SecretFile *string        `xor:"secret" required:"" placeholder:"FILE" help:"Holds the secret of a registration that points here; - is standard input."`
 	Addr       string         `default:"127.0.0.1:9000" help:"Where to listen."`
 }
 

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/jobhook/jobhook/internal/cli"
@@ -15,7 +14,7 @@ import (
 type options struct {
 	Events           []string `sep:"none" placeholder:"TYPES" help:"Which events it wants, such as \"completed, failed\", or all."`
 	Description      *string  `placeholder:"TEXT" help:"A note for people."`
-	Policy           *string  `placeholder:"NAME" help:"Retries: default, aggressive, patient, such as 8,2s,10m, or worker for the worker's."`
+	Policy           *string  `placeholder:"NAME" help:"Retries: default, aggressive, patient, your own such as 8,2s,10m, or worker for the worker's."`
 	Rate             *string  `placeholder:"N/s" help:"At most this many requests, over all workers, or off."`
 	Order            *string  `placeholder:"job" help:"job sends each job's events in order. off does not."`
 	LatestProgress   *bool    `negatable:"" help:"Skip a waiting progress event once a later event of its job is due."`
@@ -49,13 +48,11 @@ func (o options) settings() (ops.Settings, error) {
 func addHeaders(headers map[string]*string, flag string) error {
 	lines := []string{flag}
 	if path, isFile := strings.CutPrefix(flag, "@"); isFile {
-		text, err := cli.ReadText(path)
-		if err != nil {
+		var err error
+		if lines, err = cli.ReadLines(path); err != nil {
 			return fmt.Errorf("--header: %w", err)
-		}
-		lines = strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
-		if lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" }); len(lines) == 0 {
-			return fmt.Errorf("--header: %s is empty; write NAME:VALUE on each line", path)
+		} else if len(lines) == 0 {
+			return fmt.Errorf("--header: %s is empty; write NAME:VALUE on each line", cli.FileName(path))
 		}
 	}
 	for _, line := range lines {
@@ -75,19 +72,22 @@ func addHeaders(headers map[string]*string, flag string) error {
 // secretFile is the flag of a command that can be given a secret. There is no
 // flag for the secret itself, which other users of the machine could read.
 type secretFile struct {
-	SecretFile string `placeholder:"FILE" help:"Holds the secret, of 16 to 256 bytes; - is standard input. By default one is made."`
+	SecretFile *string `placeholder:"FILE" help:"Holds the secret, of 16 to 256 bytes; - is standard input. By default one is made."`
 }
 
 func (f secretFile) secret() (registry.Secret, error) {
-	if f.SecretFile == "" {
+	if f.SecretFile == nil {
 		return "", nil
 	}
-	text, err := cli.ReadText(f.SecretFile)
+	lines, err := cli.ReadLines(*f.SecretFile)
 	if err != nil {
 		return "", fmt.Errorf("--secret-file: %w", err)
 	}
-	if text == "" {
-		return "", fmt.Errorf("--secret-file: %s holds no secret; leave the flag out to have one made", f.SecretFile)
+	if len(lines) == 0 {
+		return "", fmt.Errorf("--secret-file: %s holds no secret; leave the flag out to have one made", cli.FileName(*f.SecretFile))
 	}
-	return registry.Secret(text), nil
+	if len(lines) > 1 {
+		return "", fmt.Errorf("--secret-file: %s has %d lines; give the secret alone, as one line", cli.FileName(*f.SecretFile), len(lines))
+	}
+	return registry.Secret(lines[0]), nil
 }

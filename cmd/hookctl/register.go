@@ -12,8 +12,8 @@ import (
 
 type registerCmd struct {
 	forTenant
-	URL string `required:"" help:"Where to POST."`
-	ID  string `help:"An id that is unique within the tenant. By default one is made."`
+	URL string `required:"" placeholder:"URL" help:"Where to POST."`
+	ID  id     `placeholder:"ID" help:"An id that is unique within the tenant. By default one is made."`
 	secretFile
 	options
 }
@@ -25,7 +25,7 @@ func (c *registerCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
 		return err
 	}
 	settings.URL = &c.URL
-	r, err := o.Register(ctx, c.Tenant, c.ID, secret, settings)
+	r, err := o.Register(ctx, c.Tenant, string(c.ID), secret, settings)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func showSecret(t *cli.Table, r ops.Revealed) {
 
 type updateCmd struct {
 	forEndpoint
-	URL    *string `help:"Where to POST."`
+	URL    *string `placeholder:"URL" help:"Where to POST."`
 	Active *bool   `negatable:"" help:"Activate it again, or deactivate it."`
 	options
 	RemoveHeader []string `placeholder:"NAME" help:"Stop sending a fixed header."`

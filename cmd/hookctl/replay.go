@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/jobhook/jobhook/internal/cli"
 	"github.com/jobhook/jobhook/internal/ops"
@@ -35,7 +34,7 @@ func (c *deadReplayCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
 	}
 	replays, err := replay(ctx, o)
 	if err != nil {
-		return fmt.Errorf("%w; %d replayed before that", err, replays.Replayed)
+		return partway(err, replays.Replayed, "replayed")
 	}
 	err = cli.Print(g.Output, replays, func(t *cli.Table) { t.Linef("Replayed %s.", cli.Plural(replays.Replayed, "dead letter")) })
 	if err == nil && replays.Refused > 0 {
@@ -46,7 +45,7 @@ func (c *deadReplayCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
 
 func (c *deadReplayCmd) replayEach(ctx context.Context, o *ops.Ops) (tasks.Replays, error) {
 	var replays tasks.Replays
-	ids, err := existing(ctx, o, c.forTenant, c.IDs)
+	ids, err := existing(ctx, o, c.Tenant, c.IDs)
 	if err != nil {
 		return replays, err
 	}
@@ -63,25 +62,10 @@ func (c *deadReplayCmd) replayEach(ctx context.Context, o *ops.Ops) (tasks.Repla
 	return replays, nil
 }
 
-// existing returns ids without repeats, once it has found every one, so that a
-// slip of the hand changes nothing.
-func existing(ctx context.Context, o *ops.Ops, t forTenant, ids []string) ([]string, error) {
-	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	for _, id := range ids {
-		if _, err := o.DeadLetters.Get(ctx, t.Tenant, id); err != nil {
-			return nil, err
-		}
-	}
-	return ids, nil
-}
-
 func (c *deadReplayCmd) replayAll(ctx context.Context, o *ops.Ops) (tasks.Replays, error) {
-	filter, err := c.filter()
-	if err != nil {
-		return tasks.Replays{}, err
-	}
+	filter := c.filter()
 	filter.Unreplayed = true
-	progress := deadProgress(ctx, o, "Replaying", c.forTenant, filter)
+	progress := cli.NewProgress("Replaying", deadTotal(ctx, o, c.Tenant, filter))
 	defer progress.Close()
 	return o.DeadLetters.ReplayAll(ctx, c.Tenant, filter, progress.Add)
 }

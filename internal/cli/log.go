@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/term"
 
 	"github.com/jobhook/jobhook/internal/printable"
 )
@@ -16,7 +15,7 @@ import (
 func NewLogger(level zerolog.Level) zerolog.Logger {
 	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
 	var out io.Writer = os.Stderr
-	if term.IsTerminal(int(os.Stderr.Fd())) {
+	if isTerminal(os.Stderr) {
 		out = zerolog.ConsoleWriter{
 			Out: os.Stderr, TimeFormat: time.TimeOnly,
 			FieldsOrder:   []string{"tenant_id", "job_id", "event_type", "registration_id", "attempt", "status"},

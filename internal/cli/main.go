@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
+	"time"
 	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
@@ -38,14 +40,19 @@ func Main[G any](name, description string, grammar *G) {
 	logging.Disable() // go-redis would print each failed dial, and returns the same error
 	tidyEnvironment()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, func() {
+		stop()
+		if isTerminal(os.Stderr) {
+			time.AfterFunc(time.Second, func() { Notef("Still stopping. Ctrl-C now ends it at once.") })
+		}
+	})
 
 	parser := kong.Must(grammar, kong.Name(name), kong.Description(description),
 		kong.Vars{"version": name + " " + buildinfo.Version()},
 		kong.BindFor(ctx), kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}))
 	command, err := parse(parser, os.Args[1:])
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %s\nSee `%s --help`.\n", name, printable.Line(err.Error()), name)
+		fmt.Fprintf(os.Stderr, "%s: %s\nSee `%s --help`.\n", name, printable.Line(err.Error()), commandOf(err, name))
 		os.Exit(2)
 	}
 	if err := command.Run(); err != nil {
@@ -57,18 +64,35 @@ func Main[G any](name, description string, grammar *G) {
 	}
 }
 
-// parse refuses invalid UTF-8 first, since kong would turn it into U+FFFD.
+// parse takes "help" for --help, and refuses invalid UTF-8, which kong would turn
+// into U+FFFD.
 func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
-	where := "an argument"
-	for _, arg := range args {
-		if flag, _, _ := strings.Cut(arg, "="); strings.HasPrefix(flag, "--") {
-			where = flag
+	if len(args) > 0 && args[0] == "help" {
+		args = slices.Concat(args[1:], []string{"--help"})
+	}
+	for i, arg := range args {
+		if utf8.ValidString(arg) {
+			continue
 		}
-		if !utf8.ValidString(arg) {
-			return nil, fmt.Errorf("%s: invalid UTF-8", where)
+		where, _, joined := strings.Cut(arg, "=")
+		if i > 0 && (!joined || !strings.HasPrefix(where, "--")) {
+			where = args[i-1]
 		}
+		if !strings.HasPrefix(where, "--") || strings.Contains(where, "=") {
+			where = "an argument"
+		}
+		return nil, fmt.Errorf("%s: invalid UTF-8", where)
 	}
 	return parser.Parse(args)
+}
+
+// commandOf returns the command, such as "hookctl dead list", whose help would
+// explain a parse error.
+func commandOf(err error, program string) string {
+	if failed, ok := errors.AsType[*kong.ParseError](err); ok && failed.Context != nil && failed.Context.Selected() != nil {
+		return failed.Context.Selected().FullPath()
+	}
+	return program
 }
 
 // tidyEnvironment undoes what .env files do to settings: a line end stays on,

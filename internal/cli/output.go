@@ -6,7 +6,10 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"text/tabwriter"
+
+	"golang.org/x/term"
 
 	"github.com/jobhook/jobhook/internal/printable"
 )
@@ -27,12 +30,26 @@ func Print[T any](o Output, result T, show func(*Table)) error {
 	return t.Flush()
 }
 
-// WriteJSON writes one line, and leaves a payload's bytes as they are.
+// WriteJSON writes one line that is bound for standard output. A payload's bytes
+// stay as they are, unless that is a terminal and they could steer it.
 func WriteJSON[T any](w io.Writer, value T) error {
-	enc := json.NewEncoder(w)
+	var line strings.Builder
+	enc := json.NewEncoder(&line)
 	enc.SetEscapeHTML(false)
-	return enc.Encode(value)
+	if err := enc.Encode(value); err != nil {
+		return err
+	}
+	text := line.String()
+	if printsToTerminal() {
+		text = printable.JSON(text)
+	}
+	_, err := io.WriteString(w, text)
+	return err
 }
+
+var printsToTerminal = sync.OnceValue(func() bool { return isTerminal(os.Stdout) })
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // A Table prints for people: in columns, and with nothing in a cell that could
 // steer their terminal.

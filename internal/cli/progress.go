@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 )
 
 // Unknown is the total of work whose size is not known.
@@ -25,7 +24,7 @@ type Progress struct {
 
 // NewProgress returns a bar for total units of work.
 func NewProgress(what string, total int) *Progress {
-	return &Progress{what: what, total: total, since: time.Now(), shown: term.IsTerminal(int(os.Stderr.Fd()))}
+	return &Progress{what: what, total: total, since: time.Now(), shown: isTerminal(os.Stderr)}
 }
 
 // Add counts n units as done.
@@ -55,6 +54,6 @@ func (p *Progress) Close() {
 // UnlessPrinting hides the bar if results are going to a terminal too, where the
 // two would garble each other.
 func (p *Progress) UnlessPrinting() *Progress {
-	p.shown = p.shown && !term.IsTerminal(int(os.Stdout.Fd()))
+	p.shown = p.shown && !printsToTerminal()
 	return p
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -46,8 +47,11 @@ func (s SecretKey) Keys() (registry.Keys, error) {
 	if s.SecretKey != "" {
 		return registry.Keys{}, errors.New("both JOBHOOK_SECRET_KEY and JOBHOOK_SECRET_KEY_FILE are set; unset one")
 	}
-	text, err := ReadText(s.SecretKeyFile)
-	keys, parseErr := registry.ParseKeys(text)
+	lines, err := ReadLines(s.SecretKeyFile)
+	if err == nil && len(lines) == 0 {
+		err = fmt.Errorf("%s holds no key; make one with `hookctl keygen`", FileName(s.SecretKeyFile))
+	}
+	keys, parseErr := registry.ParseKeys(strings.Join(lines, ","))
 	return keys, setting("JOBHOOK_SECRET_KEY_FILE", cmp.Or(err, parseErr))
 }
 

@@ -41,7 +41,7 @@ func (m *Moment) UnmarshalText(text []byte) (err error) {
 		m.Time, err = jobhook.ParseTimestamp(string(text))
 	}
 	if err != nil {
-		return fmt.Errorf("%w; a day such as 2026-03-04, or an age such as 2h, will do too", err)
+		return fmt.Errorf("%.40q is not a time with its offset such as 2026-03-04T05:06:07Z, a day such as 2026-03-04, or an age such as 2h", text)
 	}
 	return nil
 }

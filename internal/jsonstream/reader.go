@@ -30,6 +30,7 @@ const (
 	arrayStart                // after [
 	afterElement              // after an object in an array
 	afterComma
+	afterError // in an array, where anything may follow, so that one slip makes one error
 )
 
 // A Reader yields the objects of a stream one at a time. It never waits for
@@ -55,7 +56,7 @@ func NewReader(r io.Reader, limit int) *Reader {
 func (r *Reader) Line() int { return r.start }
 
 // Next returns the next object, or io.EOF after the last. After an [Error]
-// it can be called again, and goes on at the next line.
+// it can be called again, and goes on with what follows the fault.
 func (r *Reader) Next() ([]byte, error) {
 	for {
 		r.start = r.line
@@ -71,19 +72,25 @@ func (r *Reader) Next() ([]byte, error) {
 		case r.skipping || c == ' ' || c == '\t' || c == '\r' || c == '\uFEFF': // files joined by cat keep their marks
 		case c == '[' && r.place == outside:
 			r.place = arrayStart
-		case c == ',' && r.place == afterElement:
+		case c == ',' && (r.place == afterElement || r.place == afterError):
 			r.place = afterComma
-		case c == ']' && (r.place == arrayStart || r.place == afterElement):
+		case c == ']' && r.place == afterComma:
 			r.place = outside
-		case c == '{' && r.place != afterElement:
+			return nil, Error("the array has a comma before its ]")
+		case c == ']' && r.place != outside:
+			r.place = outside
+		case c == '{' && r.place == afterElement:
+			_ = r.in.UnreadRune()
+			return nil, r.fail("the array needs a comma before this object")
+		case c == '{':
 			if r.place != outside {
 				r.place = afterElement
 			}
 			return r.object()
 		case r.place == afterElement:
-			return nil, r.skipLine(Error(fmt.Sprintf("found %q where the array needs , or ]", c)))
+			return nil, r.skipLine(fmt.Sprintf("found %q where the array needs , or ]", c))
 		default:
-			return nil, r.skipLine(Error(fmt.Sprintf("found %q where a JSON object should start with {", c)))
+			return nil, r.skipLine(fmt.Sprintf("found %q where a JSON object should start with {", c))
 		}
 	}
 }
@@ -106,10 +113,10 @@ func (r *Reader) object() ([]byte, error) {
 		case err != nil:
 			return nil, err
 		case len(object)-spaces > r.limit+slack:
-			return nil, r.skipLine(Error(fmt.Sprintf("the object is over the limit of %d MiB", r.limit>>20)))
+			return nil, r.skipLine(fmt.Sprintf("the object is over the limit of %d MiB", r.limit>>20))
 		case c == '\n' && inString:
 			r.line++
-			return nil, Error(`a JSON string is not closed at the end of the line; write a line break as \n`)
+			return nil, r.fail(`a JSON string is not closed at the end of the line; write a line break as \n`)
 		case escaped:
 			escaped = false
 		case inString:
@@ -125,7 +132,7 @@ func (r *Reader) object() ([]byte, error) {
 			continue
 		case c == '{' && r.line > r.start && last != ':' && (depth == 1 || last != ',' && last != '['):
 			_ = r.in.UnreadByte() // it starts the next object
-			return nil, Error("this JSON object is not closed before the next one starts")
+			return nil, r.fail("this JSON object is not closed before the next one starts")
 		case c == '"':
 			inString = true
 		case c == '{' || c == '[':
@@ -138,8 +145,16 @@ func (r *Reader) object() ([]byte, error) {
 	return object, nil
 }
 
-// skipLine has the next call start on a new line, and returns err.
-func (r *Reader) skipLine(err error) error {
+// fail returns an [Error] that the reader can go on from.
+func (r *Reader) fail(problem string) error {
+	if r.place != outside {
+		r.place = afterError
+	}
+	return Error(problem)
+}
+
+// skipLine is fail, with the next call starting on a new line.
+func (r *Reader) skipLine(problem string) error {
 	r.skipping = true
-	return err
+	return r.fail(problem)
 }

@@ -35,16 +35,27 @@ func parseImportRow(text []byte) (registry.Registration, error) {
 	dec := json.NewDecoder(bytes.NewReader(text))
 	dec.DisallowUnknownFields()
 	if err := dec.Decode(&row); err != nil {
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			field := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:]
-			return registry.Registration{}, &jobhook.FieldError{Field: field, Problem: "cannot be this JSON " + wrong.Value}
-		}
-		return registry.Registration{}, errors.New(strings.TrimPrefix(err.Error(), "json: "))
+		return registry.Registration{}, explainRow(err)
 	}
 	row.Settings.Events, row.Settings.Active = (*[]string)(&row.Events), (*bool)(row.Active)
 	r := registry.Registration{ID: string(row.ID), Tenant: jobhook.Tenant(row.Tenant), Secret: registry.Secret(row.Secret), Active: true}
 	err := row.apply(&r)
 	return r, err
+}
+
+// explainRow words an error of encoding/json for someone who has only the file.
+func explainRow(err error) error {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		field, _, _ := strings.Cut(strings.TrimPrefix(wrong.Field, "Settings."), ".")
+		return &jobhook.FieldError{Field: field, Problem: "cannot be a JSON " + wrong.Value}
+	}
+	if _, malformed := errors.AsType[*json.SyntaxError](err); malformed {
+		return fmt.Errorf("not valid JSON: %w", err)
+	}
+	if name, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
+		return fmt.Errorf("unknown field %.42s; remove it, or rename it to one that `hookctl import --help` lists", name)
+	}
+	return err
 }
 
 // looseText is a string, or a number taken as its digits.
@@ -70,13 +81,17 @@ func (b *looseBool) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// looseList is an array of strings, or one string.
+// looseList is an array of strings, or one string. That may itself hold an array,
+// which is how a database's JSON column is exported.
 type looseList []string
 
 func (l *looseList) UnmarshalJSON(text []byte) error {
-	if text[0] == '"' {
-		*l = looseList{""}
-		return json.Unmarshal(text, &(*l)[0])
+	var one string
+	if json.Unmarshal(text, &one) != nil {
+		return json.Unmarshal(text, (*[]string)(l))
 	}
-	return json.Unmarshal(text, (*[]string)(l))
+	if json.Unmarshal([]byte(one), (*[]string)(l)) != nil {
+		*l = looseList{one}
+	}
+	return nil
 }

@@ -2,6 +2,7 @@
 package printable
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
@@ -24,6 +25,20 @@ func Line(text string) string {
 			b.WriteString(text[:size])
 		}
 		text = text[size:]
+	}
+	return b.String()
+}
+
+// JSON returns compact JSON with the same value, that cannot steer a terminal.
+// JSON itself escapes only the control characters below the space.
+func JSON(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if r > ' ' && steers(r) {
+			fmt.Fprintf(&b, `\u%04x`, r)
+		} else {
+			b.WriteRune(r)
+		}
 	}
 	return b.String()
 }
