@@ -1,0 +1,40 @@
+package portal_test
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/jobhook/jobhook/registry"
+)
+
+func TestRotating(t *testing.T) {
+	s := newSite(t)
+	first := s.Add(registry.Registration{Tenant: acme, ID: "e", URL: s.Receiver.URL, StandardWebhooks: true}).Secret
+	v := s.enterAcme()
+	rotate := func(overlap, secret string) page {
+		return v.post("/endpoint/rotate?id=e", url.Values{"overlap": {overlap}, "secret": {secret}})
+	}
+
+	second := registry.Secret(rotate("24h", "").want(http.StatusOK, "before the old one ends", "An old secret ends in 24 hours").secret())
+	for after, want := range map[time.Duration][]registry.Secret{23 * time.Hour: {first, second}, 25 * time.Hour: {second}} {
+		if !slices.Equal(s.stored("e").Secrets(time.Now().Add(after)), want) {
+			t.Errorf("the wrong secrets are in force after %v", after)
+		}
+	}
+	v.get("/endpoint?id=e").lacks(string(second))
+
+	rotate("", "").want(http.StatusUnprocessableEntity, "Choose one")
+	rotate("0s", "not base64, but long enough").want(http.StatusUnprocessableEntity).find(`id="secret-help">\s*<p class="(error)"`)
+
+	own := registry.NewSecret()
+	rotate("0s", string(own)+"\n").want(http.StatusOK, "The old secret has ended", string(own))
+	if !slices.Equal(s.stored("e").Secrets(time.Now()), []registry.Secret{own}) {
+		t.Error("rotating now left an old secret in force")
+	}
+	if got := s.audits(); !slices.Equal(got, []string{"rotate-secret e", "rotate-secret e"}) {
+		t.Errorf("audit %q", got)
+	}
+}
