@@ -44,7 +44,7 @@ type feeder struct {
 
 	// Takes are numbered, so that take.lua can undo one whose reply was lost.
 	id             string
-	sent, answered int
+	sent, received int
 }
 
 // lastTake is when a feeder last heard from Redis, or gave up on it.
@@ -99,14 +99,16 @@ func (f *feeder) take(ctx context.Context) (time.Duration, error) {
 	f.sent++
 	now, token := time.Now(), f.id+"."+strconv.Itoa(f.sent)
 	want, running, bytes := f.hand.reserve(f, f.most)
-	c := newCall(f.shard, f.id, f.sent, f.answered, now.Add(leaseLife).Unix(), now.Unix(), want, running, f.hand.limit, bytes, maxBytesInHand)
+	c := newCall(f.shard, f.id, f.sent, f.received, now.Add(leaseLife).Unix(), now.Unix(), want, running, f.hand.limit, bytes, maxBytesInHand)
 	reply, err := c.run(ctx, f.client, takeScript).Slice()
 	if err != nil {
 		f.hand.fill(want, nil)
 		return 0, err
 	}
 
-	f.answered = f.sent
+	if len(reply) > 1 {
+		f.received = f.sent
+	}
 
 	var turns []*turn
 	for values := range slices.Chunk(reply[1:], 8) {

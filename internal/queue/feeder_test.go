@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hibiken/asynq"
+
 	"github.com/jobhook/jobhook"
 	"github.com/jobhook/jobhook/internal/testkit"
 )
@@ -82,15 +84,17 @@ func TestATakeWhoseReplyWasLostIsUndoneByTheNext(t *testing.T) {
 	r.store(EndpointLine("t", "e"), "a", "b", "c", "d", "e")
 	w := r.worker(100)
 	lost := w.next()
-	w.answered = 0
+	w.received = 0
 
 	want(t, "the next take", ids(w.next()), "abcd")
 	want(t, "the lost turn can still end", w.end(lost[0], Result{Ending: Done}), false)
 
-	// One that was held up on its way must not take what nobody will collect.
+	// Nobody would collect what these took, and the worker holds what they would undo.
 	r.store(EndpointLine("t", "other"), "x")
-	w.sent, w.answered = 0, 0
-	want(t, "a late take", ids(w.next()), "")
+	w.sent, w.received = 0, 0
+	want(t, "a late copy of the first take", ids(w.next()), "")
+	want(t, "a late copy of the second", ids(w.next()), "")
+	want(t, "what the worker holds", r.info("a").State, asynq.TaskStateActive)
 }
 
 func TestAWorkerHoldsABoundedNumberOfBytes(t *testing.T) {

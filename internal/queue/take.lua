@@ -5,7 +5,7 @@
 -- Replies with the microseconds until more is due, and then eight values for
 -- each task.
 
-local feeder, number, lastAnswered, lease, workerClock = args(5)
+local feeder, number, received, lease, workerClock = args(5)
 local turn, tookKey = feeder .. '.' .. number, OURS .. 'took:' .. feeder
 local want, running, maxRunning, bytes, maxBytes = args(5)
 want, running, bytes = tonumber(want), tonumber(running), tonumber(bytes)
@@ -17,6 +17,7 @@ local SLOT_LIFE = 30 * SECOND -- frees what a crashed worker held
 local RATE_SLACK = 0.02 * SECOND
 local RATE_MARGIN = 1.02      -- pays for the slack, so that no second gets too many
 local ROUTED = 200
+local TOOK_LIFE = 120         -- seconds; by then asynq has recovered the tasks
 
 local byteLimit = math.min(tonumber(maxBytes), bytes + 2 * 1024 * 1024)
 local slotEnd = int(now + SLOT_LIFE)
@@ -141,9 +142,15 @@ local function serveParty(party, share)
 end
 
 ignoreFullMemory()
+
+-- A worker numbers its takes, and says from which it last received any tasks.
+-- One that comes twice, or after its successor, does nothing.
 local took = redis.call('GET', tookKey) or '0'
-if tonumber(took) > tonumber(number) then return {0} end -- held up on its way, and given up on
-if tonumber(took) > tonumber(lastAnswered) then putBack(feeder .. '.' .. took) end
+if tonumber(took) >= tonumber(number) then return {0} end
+if tonumber(took) > tonumber(received) then
+  putBack(feeder .. '.' .. took)
+  redis.call('SET', tookKey, received, 'EX', TOOK_LIFE)
+end
 if redis.call('EXISTS', ASYNQ .. 'paused') == 1 then
   flush()
   return {SECOND}
@@ -163,8 +170,8 @@ for _, party in ipairs(parties) do
   local due = serveParty(party, math.max(PARTY_SHARE, math.ceil(want / #parties)))
   if due then redis.call('ZADD', TURNS, int(due), party) else redis.call('ZREM', TURNS, party) end
 end
-if #taken > 0 or number - lastAnswered > 1 then redis.call('SET', tookKey, number, 'EX', 120) end
 if #taken > 0 then
+  redis.call('SET', tookKey, number, 'EX', TOOK_LIFE)
   redis.call('LPUSH', ASYNQ .. 'active', unpack(taken))
   redis.call('ZADD', ASYNQ .. 'lease', unpack(leases))
 end
