@@ -24,7 +24,7 @@ func TestBadIDsAreRefused(t *testing.T) {
 		"a\x00b":                       `"a\x00b" holds a control character`,
 		"\x1b[2J":                      `"\x1b[2J" holds a control character`,
 		"a\u009bb":                     `"a\u009bb" holds a control character`,
-		" a":                           `" a" starts or ends with a space`,
+		"  a":                          `"  a" starts or ends with a space`,
 		"a\u00a0":                      `"a\u00a0" starts or ends with a space`,
 	} {
 		wantRefusal(t, jobhook.ValidateID("job_id", id), "job_id: "+want)

@@ -26,12 +26,12 @@ const (
 type Outcome struct {
 	Verdict  Verdict
 	Attempts int  // used so far, this one included, and never above the policy's
-	Skipped  bool // no attempt was made, as the registration is inactive or another tenant's
+	Skipped  bool // no attempt was made, as with a registration that is inactive
 	Duration time.Duration
 
 	Status int    // of the reply, or 0 if there was none
 	Error  string // why it was not delivered; never holds the URL's path or query
-	Reply  string // the first KiB of a reply other than 2xx
+	Reply  string // the first KiB of a reply other than 2xx, less any secret that it echoes
 
 	Wait       time.Duration // with Retry: before the next attempt
 	DeadLetter DeadLetter    // with Dead

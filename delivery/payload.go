@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -37,13 +38,19 @@ func NewPayload(event jobhook.JobEvent, deliveryID string) Payload {
 	return Payload{deliveryID, event.JobID, event.Type, event.Data, event.Timestamp, event.Tenant}
 }
 
-// ParsePayload reads a request's body. [Payload.JSON] gives the same bytes back.
+// ParsePayload reads a request's body, and refuses one that no sender would
+// write. For one that a sender did write, [Payload.JSON] gives the same bytes back.
 func ParsePayload(body []byte) (Payload, error) {
 	var p Payload
 	if err := json.Unmarshal(body, &p); err != nil {
 		return Payload{}, fmt.Errorf("reading a payload: %w", err)
 	}
-	return p, nil
+	event := jobhook.JobEvent{Tenant: p.Tenant, JobID: p.JobID, Type: p.EventType, Data: p.Data, Timestamp: p.Timestamp}
+	event, err := event.Normalize(p.Timestamp)
+	if err = cmp.Or(jobhook.ValidateID("delivery_id", p.DeliveryID), err); err != nil {
+		return Payload{}, fmt.Errorf("reading a payload: %w", err)
+	}
+	return NewPayload(event, p.DeliveryID), nil
 }
 
 // A valid id has no control characters, so only these two need escaping.
@@ -52,9 +59,13 @@ var idEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 // JSON returns the request's body. It copies Data in as it stands, where
 // encoding/json would escape <, > and &.
 func (p Payload) JSON() []byte {
+	data := []byte(p.Data)
+	if len(data) == 0 {
+		data = []byte("{}")
+	}
 	return fmt.Appendf(make([]byte, 0, len(p.Data)+256),
 		`{"delivery_id":"%s","job_id":"%s","event_type":"%s","data":%s,"timestamp":"%s","tenant_id":"%s"}`,
-		p.DeliveryID, idEscaper.Replace(p.JobID), p.EventType, []byte(p.Data),
+		idEscaper.Replace(p.DeliveryID), idEscaper.Replace(p.JobID), p.EventType, data,
 		p.Timestamp.Format(jobhook.TimestampLayout), idEscaper.Replace(string(p.Tenant)))
 }
 

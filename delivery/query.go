@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/jobhook/jobhook"
@@ -62,13 +63,18 @@ func (s *DeadLetterStore) walk(ctx context.Context, tenant jobhook.Tenant, q Que
 	if err := tenant.Validate(); err != nil {
 		return err
 	}
+	if id, _ := uuid.Parse(q.After); q.After != "" && q.After != id.String() {
+		return &jobhook.FieldError{Field: "cursor", Problem: fmt.Sprintf("%.40q did not come from an earlier page", q.After)}
+	}
 	index := s.space.Key(tenant, idsKey)
 	if q.Unreplayed {
 		index = s.space.Key(tenant, unreplayedKey)
 	}
 	newest, err := s.space.Redis.ZRange(ctx, index, -1, -1).Result()
-	if err != nil || len(newest) == 0 {
-		return err
+	if err != nil {
+		return fmt.Errorf("listing dead letters: %w", err)
+	} else if len(newest) == 0 {
+		return nil
 	}
 	// Both bounds are exclusive, and "~" sorts after every id that it follows.
 	low, high := "", newest[0]+"~"
@@ -87,8 +93,10 @@ func (s *DeadLetterStore) walk(ctx context.Context, tenant jobhook.Tenant, q Que
 			high = min(high, after)
 		}
 		ids, err := list(ctx, index, &redis.ZRangeBy{Min: "(" + low, Max: "(" + high, Count: keyspace.PageSize}).Result()
-		if err != nil || len(ids) == 0 {
-			return err
+		if err != nil {
+			return fmt.Errorf("listing dead letters: %w", err)
+		} else if len(ids) == 0 {
+			return nil
 		}
 		after = ids[len(ids)-1]
 
@@ -110,8 +118,9 @@ func (s *DeadLetterStore) walk(ctx context.Context, tenant jobhook.Tenant, q Que
 	}
 }
 
-// idPrefix returns how the version 7 UUIDs of the millisecond t begin.
+// idPrefix returns how the version 7 UUIDs of the first whole millisecond at or
+// after t begin. It rounds up because FailedAt has no finer digits.
 func idPrefix(t time.Time) string {
-	ms := max(t.UnixMilli(), 0)
+	ms := min(max(t.Add(time.Millisecond-1).UnixMilli(), 0), 1<<48-1)
 	return fmt.Sprintf("%08x-%04x", ms>>16, ms&0xffff)
 }

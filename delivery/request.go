@@ -14,8 +14,8 @@ import (
 	"github.com/jobhook/jobhook/signing"
 )
 
-// A letter is what the requests of one attempt have in common.
-type letter struct {
+// A draft is what the requests of one attempt have in common.
+type draft struct {
 	to        registry.Registration
 	url       *url.URL
 	payload   Payload
@@ -24,42 +24,42 @@ type letter struct {
 	secrets   []registry.Secret // all that are in force
 }
 
-// request signs the letter with one secret. Header names go into the map
+// request signs the draft with one secret. Header names go into the map
 // directly, which keeps their letter case as receivers' manuals spell it.
-func (l letter) request(ctx context.Context, secret registry.Secret) *http.Request {
-	timestamp := strconv.FormatInt(l.timestamp, 10)
+func (d draft) request(ctx context.Context, secret registry.Secret) *http.Request {
+	timestamp := strconv.FormatInt(d.timestamp, 10)
 	header := http.Header{
 		"Content-Type":           {"application/json"},
 		"User-Agent":             {"jobhook/" + buildinfo.Version()},
-		signing.HeaderSignature:  {signing.Sign(string(secret), l.timestamp, l.body)},
+		signing.HeaderSignature:  {signing.Sign(string(secret), d.timestamp, d.body)},
 		signing.HeaderTimestamp:  {timestamp},
-		signing.HeaderDeliveryID: {l.payload.DeliveryID},
-		signing.HeaderEvent:      {string(l.payload.EventType)},
+		signing.HeaderDeliveryID: {d.payload.DeliveryID},
+		signing.HeaderEvent:      {string(d.payload.EventType)},
 		// With this key, net/http repeats a POST whose kept-alive connection
 		// turns out to have been closed. With no value, it is not sent.
 		"Idempotency-Key": nil,
 	}
-	if l.to.StandardWebhooks {
-		header[signing.HeaderStandardID] = []string{l.payload.DeliveryID}
+	if d.to.StandardWebhooks {
+		header[signing.HeaderStandardID] = []string{d.payload.DeliveryID}
 		header[signing.HeaderStandardTimestamp] = []string{timestamp}
-		header[signing.HeaderStandardSignature] = []string{l.standardSignatures()}
+		header[signing.HeaderStandardSignature] = []string{d.standardSignatures()}
 	}
-	for _, h := range l.to.Headers {
+	for _, h := range d.to.Headers {
 		header.Set(h.Name, string(h.Value))
 	}
 
-	body := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(l.body)), nil }
-	req := &http.Request{Method: http.MethodPost, URL: l.url, Header: header, GetBody: body, ContentLength: int64(len(l.body))}
+	body := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(d.body)), nil }
+	req := &http.Request{Method: http.MethodPost, URL: d.url, Header: header, GetBody: body, ContentLength: int64(len(d.body))}
 	req.Body, _ = body()
 	return req.WithContext(ctx)
 }
 
-func (l letter) standardSignatures() string {
+func (d draft) standardSignatures() string {
 	var signatures []string
-	for _, secret := range l.secrets {
+	for _, secret := range d.secrets {
 		// An old secret may date from before the option, and not decode.
 		if key, err := signing.StandardKey(string(secret)); err == nil {
-			signatures = append(signatures, signing.SignStandard(key, l.payload.DeliveryID, l.timestamp, l.body))
+			signatures = append(signatures, signing.SignStandard(key, d.payload.DeliveryID, d.timestamp, d.body))
 		}
 	}
 	return strings.Join(signatures, " ")

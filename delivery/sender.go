@@ -12,7 +12,6 @@ import (
 
 	"github.com/jobhook/jobhook"
 	"github.com/jobhook/jobhook/egress"
-	"github.com/jobhook/jobhook/internal/printable"
 	"github.com/jobhook/jobhook/registry"
 )
 
@@ -99,12 +98,14 @@ func (s *Sender) outcome(ctx context.Context, r registry.Registration, p Payload
 		o.Error = "not sent: the registration belongs to another tenant"
 	case !r.Active:
 		o.Error = "not sent: the registration was deactivated"
+	case r.Secret == "":
+		o.Error = "not sent: the registration has no secret; read it from a store that has the secret key"
 	default:
 		began := time.Now()
 		a := s.attempt(ctx, r, p)
 		o = Outcome{Attempts: min(attempt, policy.MaxAttempts), Duration: time.Since(began), Status: a.status}
 		if o.Verdict, o.Wait = judge(a, attempt, policy, s.config.Now()); o.Verdict != Delivered {
-			o.Error, o.Reply = describe(a, r.URL), printable.Clip(printable.Line(string(a.body)), replyKept)
+			o.Error, o.Reply = describe(a, r), excerpt(a.body, r)
 		}
 	}
 	return o
@@ -129,9 +130,9 @@ func (s *Sender) attempt(ctx context.Context, r registry.Registration, p Payload
 		return answer{err: err}
 	}
 	now := s.config.Now()
-	l := letter{to: r, url: target, payload: p, body: p.JSON(), timestamp: p.timestampAt(now), secrets: r.Secrets(now)}
-	for _, secret := range l.secrets {
-		a = s.post(ctx, l, secret)
+	d := draft{to: r, url: target, payload: p, body: p.JSON(), timestamp: p.timestampAt(now), secrets: r.Secrets(now)}
+	for _, secret := range d.secrets {
+		a = s.post(ctx, d, secret)
 		if a.status != http.StatusUnauthorized && a.status != http.StatusForbidden {
 			break
 		}
@@ -139,14 +140,14 @@ func (s *Sender) attempt(ctx context.Context, r registry.Registration, p Payload
 	return a
 }
 
-func (s *Sender) post(ctx context.Context, l letter, secret registry.Secret) answer {
+func (s *Sender) post(ctx context.Context, d draft, secret registry.Secret) answer {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	send := s.config.Gate.RoundTrip
 	if s.config.Client != nil {
 		send = s.config.Client.Do
 	}
-	resp, err := send(l.request(ctx, secret))
+	resp, err := send(d.request(ctx, secret))
 	if err != nil {
 		return answer{err: err}
 	}
@@ -156,10 +157,11 @@ func (s *Sender) post(ctx context.Context, l letter, secret registry.Secret) ans
 	// The body of a 101 is the bare connection, which cancel would not reach.
 	if resp.Body != http.NoBody && a.status != http.StatusSwitchingProtocols {
 		defer time.AfterFunc(replyWait, cancel).Stop()
-		if a.status/100 != 2 {
-			a.body, _ = io.ReadAll(io.LimitReader(resp.Body, replyKept))
+		if body := io.LimitReader(resp.Body, replyRead); a.status/100 != 2 {
+			a.body, _ = io.ReadAll(body)
+		} else {
+			_, _ = io.Copy(io.Discard, body)
 		}
-		_, _ = io.CopyN(io.Discard, resp.Body, replyRead-replyKept)
 	}
 	return a
 }

@@ -24,7 +24,7 @@ func TestRate(t *testing.T) {
 }
 
 func TestOrder(t *testing.T) {
-	for text, want := range map[string]registry.Order{" Job ": registry.OrderByJob, "off": registry.Unordered, "none": registry.Unordered, "": registry.Unordered} {
+	for text, want := range map[string]registry.Order{"Job\n": registry.OrderByJob, "off": registry.Unordered, "none": registry.Unordered, "": registry.Unordered} {
 		if got, err := registry.ParseOrder(text); err != nil || got != want {
 			t.Errorf("%q: got %q, %v", text, got, err)
 		}

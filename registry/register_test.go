@@ -92,7 +92,9 @@ func TestABadRegistrationStoresNothing(t *testing.T) {
 func TestAnIDInUseIsNeverOverwritten(t *testing.T) {
 	s, _ := newStore(t)
 	first := register(t, s, "acme", registration{ID: "main"})
-	again := func() error { return errOf(s.Register(t.Context(), "acme", registration{ID: "main", URL: hookURL + "/2"})) }
+	again := func() error {
+		return errOf(s.Register(t.Context(), "acme", registration{ID: "main", URL: hookURL + "/2"}))
+	}
 
 	wantErr(t, again(), registry.ErrExists)
 	testkit.Must(s.Unregister(t.Context(), "acme", "main"))

@@ -92,7 +92,9 @@ func (k Key) validate() error {
 		return fmt.Errorf("%q is not a key's role", k.Role)
 	case k.Role == Producer && k.ReadOnly:
 		return errors.New("a producer's key reads nothing, so a read-only one could do nothing")
-	case k.Role == Tenant || k.Tenant != "":
+	case k.Role != Tenant && k.Tenant != "":
+		return fmt.Errorf("the %s role is for every tenant; leave the tenant out, or make a tenant's key", k.Role)
+	case k.Role == Tenant:
 		if err := k.Tenant.Validate(); err != nil {
 			return err
 		}
@@ -143,32 +145,37 @@ func (s *Store) Keys(ctx context.Context) ([]Key, error) {
 	return slices.Compact(keys), nil
 }
 
-// RevokeKey deletes the key with that id, or the only one with that name.
+// RevokeKey deletes the key with that id or token, or the only one with that name.
 func (s *Store) RevokeKey(ctx context.Context, idOrName string) (Key, error) {
-	if token, ok := strings.CutPrefix(idOrName, "jhk_"); ok { // a leaked token is what people have at hand
-		idOrName, _, _ = strings.Cut(token, "_")
+	name := strings.TrimSpace(idOrName)
+	id := name
+	if _, token, ok := strings.Cut(name, "jhk_"); ok { // a leaked token is what people have at hand
+		id, _, _ = strings.Cut(token, "_")
 	}
 	keys, err := s.Keys(ctx)
 	if err != nil {
 		return Key{}, err
 	}
-	matches := slices.DeleteFunc(slices.Clone(keys), func(k Key) bool { return k.ID != idOrName })
+	matches := slices.DeleteFunc(slices.Clone(keys), func(k Key) bool { return k.ID != id })
 	if len(matches) == 0 {
-		matches = slices.DeleteFunc(keys, func(k Key) bool { return k.Name != idOrName })
+		matches = slices.DeleteFunc(keys, func(k Key) bool { return k.Name != name })
 	}
 	switch len(matches) {
 	case 0:
-		return Key{}, fmt.Errorf("key %.64q: %w", idOrName, ErrNotFound)
+		return Key{}, fmt.Errorf("key %.64q: %w", id, ErrNotFound)
 	case 1:
 		return matches[0], s.space.Redis.HDel(ctx, keysKey, matches[0].ID).Err()
 	default:
-		return Key{}, fmt.Errorf("%d keys are named %q; give the id of one", len(matches), idOrName)
+		return Key{}, fmt.Errorf("%d keys are named %q; give the id of one", len(matches), name)
 	}
 }
 
 // Purge deletes the tenant's API keys. Its portal links and sessions are among
 // the tenant's own Redis keys, and go with those.
 func (s *Store) Purge(ctx context.Context, tenant jobhook.Tenant) error {
+	if err := tenant.Validate(); err != nil {
+		return err // an empty one would match the keys of every other role
+	}
 	keys, err := s.Keys(ctx)
 	for _, k := range keys {
 		if err == nil && k.Tenant == tenant {

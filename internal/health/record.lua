@@ -11,7 +11,7 @@ local hour = math.floor(now / 3600000)
 local function count(key, kind, n)
   if n == 0 or redis.call('HINCRBY', key, kind .. hour, n) > n then return end
   for _, field in ipairs(redis.call('HKEYS', key)) do -- a new hour pushes out old ones
-    if (tonumber(string.match(field, ':(%d+)$')) or hour) < hour - 24 then redis.call('HDEL', key, field) end
+    if tonumber(string.match(field, ':(%d+)$') or hour) < hour - 24 then redis.call('HDEL', key, field) end
   end
 end
 

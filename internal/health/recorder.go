@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
@@ -66,35 +67,61 @@ type Report struct {
 
 // Flush writes what was recorded since the last flush. An endpoint with any
 // success in that time counts as working, so that a flaky one does not flap.
+// What Redis does not take is kept for the next flush.
 func (r *Recorder) Flush(ctx context.Context, now time.Time) ([]Report, error) {
 	r.mu.Lock()
 	tallies := r.tallies
 	r.tallies = map[Endpoint]tally{}
 	r.mu.Unlock()
 
-	space, byShard := r.store.space, map[keyspace.Shard][]Endpoint{}
+	byShard := map[keyspace.Shard][]Endpoint{}
 	for e := range tallies {
-		byShard[space.Shard(e.Tenant)] = append(byShard[space.Shard(e.Tenant)], e)
+		shard := r.store.space.Shard(e.Tenant)
+		byShard[shard] = append(byShard[shard], e)
 	}
 	var reports []Report
+	var firstErr error
 	for shard, endpoints := range byShard {
 		for page := range slices.Chunk(endpoints, 100) {
-			keys, args := []string{shard.Key(failingKey)}, []string{strconv.FormatInt(now.UnixMilli(), 10)}
-			for _, e := range page {
-				t := tallies[e]
-				keys = append(keys, space.RulesKey(e.Tenant), r.store.key(e))
-				args = append(args, e.member(), strconv.Itoa(t.successes), strconv.Itoa(t.failures), strconv.Itoa(t.deadLetters), t.lastError)
-			}
-			reply, err := recordScript.Run(ctx, space.Redis, keys, args).StringSlice()
+			written, err := r.store.write(ctx, now, shard, page, tallies)
 			if err != nil {
-				return reports, fmt.Errorf("recording endpoints' health: %w", err)
+				r.putBack(page, tallies)
 			}
-			for i, e := range page {
-				change, since := reply[3*i], parseTime(reply[3*i+1])
-				if letters, _ := strconv.Atoi(reply[3*i+2]); change != "" || !since.IsZero() {
-					reports = append(reports, Report{e, change == "failing", change == "recovered", since, letters, tallies[e].lastError})
-				}
-			}
+			reports, firstErr = append(reports, written...), cmp.Or(firstErr, err)
+		}
+	}
+	return reports, firstErr
+}
+
+func (r *Recorder) putBack(endpoints []Endpoint, tallies map[Endpoint]tally) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, e := range endpoints {
+		old, since := tallies[e], r.tallies[e]
+		r.tallies[e] = tally{
+			old.successes + since.successes, old.failures + since.failures, old.deadLetters + since.deadLetters,
+			cmp.Or(since.lastError, old.lastError),
+		}
+	}
+}
+
+// write stores the tallies of some endpoints of one shard.
+func (s *Store) write(ctx context.Context, now time.Time, shard keyspace.Shard, endpoints []Endpoint, tallies map[Endpoint]tally) ([]Report, error) {
+	keys, args := []string{shard.Key(failingKey)}, []string{strconv.FormatInt(now.UnixMilli(), 10)}
+	for _, e := range endpoints {
+		t := tallies[e]
+		keys = append(keys, s.space.RulesKey(e.Tenant), s.key(e))
+		args = append(args, e.member(), strconv.Itoa(t.successes), strconv.Itoa(t.failures), strconv.Itoa(t.deadLetters), t.lastError)
+	}
+	reply, err := recordScript.Run(ctx, s.space.Redis, keys, args).StringSlice()
+	if err != nil {
+		return nil, fmt.Errorf("recording endpoints' health: %w", err)
+	}
+	var reports []Report
+	for i, e := range endpoints {
+		change, since := reply[3*i], parseTime(reply[3*i+1])
+		if letters, _ := strconv.Atoi(reply[3*i+2]); change != "" || !since.IsZero() {
+			reports = append(reports, Report{e, change == "failing", change == "recovered", since, letters, tallies[e].lastError})
 		}
 	}
 	return reports, nil

@@ -148,11 +148,12 @@ func (s *Store) follow(ctx context.Context, tenant jobhook.Tenant, f Filter, las
 		}
 		var rows []row
 		for _, reply := range replies {
-			which := stream(slices.Index(from, reply.Stream))
-			rows, from[2+which] = append(rows, rowsOf(which, reply.Messages)...), reply.Messages[len(reply.Messages)-1].ID
+			rows = append(rows, rowsOf(stream(slices.Index(from, reply.Stream)), reply.Messages)...)
 		}
 		slices.SortFunc(rows, func(a, b row) int { return a.at.compare(b.at) })
-		for _, r := range rows {
+		// Beyond one page, a stream may have entries unread that come before the other's.
+		for _, r := range rows[:min(len(rows), keyspace.PageSize)] {
+			from[2+r.at.stream] = fmt.Sprintf("%d-%d", r.at.ms, r.at.seq)
 			if e, ok := f.pick(r); ok && !visit(e) {
 				return nil
 			}

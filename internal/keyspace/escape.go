@@ -6,8 +6,8 @@ import (
 )
 
 // Escape spells any id with letters, digits and . _ - ~ alone. No two ids get
-// one spelling, and none can end a key's segment, open a hash tag, match as a
-// pattern or break a URL's path.
+// one spelling, and none can end a key's segment, open a hash tag or match as a
+// pattern.
 func Escape(id string) string {
 	const hex = "0123456789ABCDEF"
 	if !strings.ContainsFunc(id, needsEscape) {
