@@ -78,7 +78,11 @@ type Web struct {
 
 // Public returns the public URL, which by default is that of the given listener.
 func (w Web) Public(listener string) (*url.URL, error) {
-	if host, port, _ := net.SplitHostPort(listener); host == "" || net.ParseIP(host).IsUnspecified() {
+	host, port, err := net.SplitHostPort(listener)
+	if err != nil {
+		return nil, fmt.Errorf("JOBHOOK_HTTP_ADDR: %w; write it as host:port", err)
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
 		listener = net.JoinHostPort("localhost", port)
 	}
 	u, err := ops.ParsePublicURL(cmp.Or(w.PublicURL, "http://"+listener))

@@ -73,9 +73,10 @@ func (t *looseText) UnmarshalJSON(text []byte) error {
 type looseBool bool
 
 func (b *looseBool) UnmarshalJSON(text []byte) error {
-	value, err := strconv.ParseBool(strings.Trim(string(text), `"`))
+	word := strings.Trim(string(text), `"`)
+	value, err := strconv.ParseBool(word)
 	if err != nil {
-		return fmt.Errorf("active: %.40q is not true or false", text)
+		return fmt.Errorf("active: %.40q is not true or false", word)
 	}
 	*b = looseBool(value)
 	return nil

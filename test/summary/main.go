@@ -10,12 +10,17 @@ import (
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 )
 
+// A name is that of a test, or without Test, of a package.
+type name struct{ Package, Test string }
+
 type event struct {
-	Action, Package, Test, Output string
+	name
+	Action, Output string
 }
 
 func main() {
@@ -29,46 +34,94 @@ func main() {
 }
 
 func summarize(in io.Reader, out io.Writer, strict bool) (bool, error) {
-	output := map[[2]string][]string{} // of running tests, by package and name
-	skipped := map[string][]string{}   // by reason
-	counts := map[string]int{}
+	s := summary{out: out, running: map[name][]string{}, skipped: map[string][]string{}}
 	for dec := json.NewDecoder(in); ; {
 		var e event
 		if err := dec.Decode(&e); errors.Is(err, io.EOF) {
-			break
+			return s.finish(strict), nil
 		} else if err != nil {
 			return false, err
 		}
-		name := [2]string{e.Package, e.Test}
-		lines := output[name]
-		switch {
-		case e.Action == "output":
-			output[name] = append(lines, e.Output)
-			continue
-		case e.Action == "build-output":
-			fmt.Fprint(out, e.Output)
-		case e.Action == "fail":
-			for other, unfinished := range output {
-				if other == name || e.Test == "" && other[0] == e.Package { // a panic or time-out leaves tests unfinished
-					fmt.Fprint(out, strings.Join(unfinished, ""))
-				}
-			}
-		case e.Action == "pass" && e.Test == "":
-			fmt.Fprint(out, lines[len(lines)-1])
-		case e.Action == "skip" && e.Test != "":
-			_, reason, _ := strings.Cut(strings.TrimSpace(lines[max(len(lines)-2, 0)]), ": ")
-			skipped[reason] = append(skipped[reason], e.Test)
+		s.add(e)
+	}
+}
+
+type summary struct {
+	out                  io.Writer
+	running              map[name][]string   // output so far
+	skipped              map[string][]string // tests, by reason
+	passes, fails, skips int
+}
+
+func (s *summary) add(e event) {
+	switch e.Action {
+	case "build-output":
+		fmt.Fprint(s.out, e.Output)
+	case "start", "run", "output":
+		s.running[e.name] = append(s.running[e.name], e.Output)
+	case "pass", "fail", "skip":
+		if e.Test == "" {
+			s.endPackage(e)
+		} else {
+			s.endTest(e)
 		}
-		if e.Action == "pass" || e.Action == "fail" || e.Action == "skip" {
-			delete(output, name)
-			if e.Test != "" || e.Action == "fail" {
-				counts[e.Action]++
+		delete(s.running, e.name)
+	}
+}
+
+func (s *summary) endTest(e event) {
+	output := strings.Join(s.running[e.name], "")
+	switch e.Action {
+	case "pass":
+		s.passes++
+	case "fail":
+		s.fails++
+		fmt.Fprint(s.out, output)
+	default:
+		s.skips++
+		reason := "no reason given"
+		if logged := logLine.FindStringSubmatch(output); logged != nil {
+			reason = logged[1]
+		}
+		s.skipped[reason] = append(s.skipped[reason], e.Test)
+	}
+}
+
+// logLine matches the first thing that a test logged.
+var logLine = regexp.MustCompile(`\.go:\d+: (.*)`)
+
+func (s *summary) endPackage(e event) {
+	lines := s.running[e.name]
+	for test, output := range s.running {
+		if test.Package == e.Package && test.Test != "" { // a panic or time-out left it unfinished
+			if e.Action == "fail" {
+				fmt.Fprint(s.out, strings.Join(output, ""))
 			}
+			delete(s.running, test)
 		}
 	}
-	for _, reason := range slices.Sorted(maps.Keys(skipped)) {
-		fmt.Fprintf(out, "\nSkipped, as it %s:\n  %s\n", reason, strings.Join(skipped[reason], "\n  "))
+	switch e.Action {
+	case "pass":
+		fmt.Fprint(s.out, lines[len(lines)-1])
+	case "fail":
+		fmt.Fprint(s.out, strings.Join(lines, ""))
+		s.fails = max(s.fails, 1) // though no one test may have
 	}
-	fmt.Fprintf(out, "\n%d passed, %d failed, %d skipped\n", counts["pass"], counts["fail"], counts["skip"])
-	return counts["pass"] > 0 && counts["fail"] == 0 && (counts["skip"] == 0 || !strict), nil
+}
+
+// finish prints the totals, and reports whether the run was a success.
+func (s *summary) finish(strict bool) bool {
+	for _, reason := range slices.Sorted(maps.Keys(s.skipped)) {
+		fmt.Fprintf(s.out, "\nSkipped: %s\n  %s\n", reason, strings.Join(s.skipped[reason], "\n  "))
+	}
+	fmt.Fprintf(s.out, "\n%d passed, %d failed, %d skipped\n", s.passes, s.fails, s.skips)
+	switch {
+	case len(s.running) > 0:
+		fmt.Fprintln(s.out, "go test was cut short.")
+	case strict && s.skips > 0:
+		fmt.Fprintln(s.out, "CI must skip nothing.")
+	default:
+		return s.passes > 0 && s.fails == 0
+	}
+	return false
 }
