@@ -1,0 +1,71 @@
+# jobhook on one host. In this directory:
+#
+#   echo "JOBHOOK_SECRET_KEY=$(openssl rand -base64 32)" >> .env    # once; keep a copy
+#   docker compose up --build --wait --scale worker=3
+#   docker compose exec web hookctl doctor
+#   docker compose exec -T web enqueue --file - < events.jsonl
+#
+# Any other JOBHOOK_ setting can go in .env too.
+name: jobhook
+
+x-worker: &worker
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+  env_file:
+    - path: .env
+      required: false
+  environment:
+    JOBHOOK_REDIS_URL: redis://redis:6379/0
+    JOBHOOK_SECRET_KEY: ${JOBHOOK_SECRET_KEY:-} # without one, a worker says so and stops
+    JOBHOOK_HTTP_ADDR: ":8080"
+    JOBHOOK_PUBLIC_URL: ${JOBHOOK_PUBLIC_URL:-http://127.0.0.1:${WEB_PORT:-8080}}
+  depends_on:
+    redis:
+      condition: service_healthy
+  networks: [default, redis]
+  healthcheck:
+    test: [CMD, wget, -q, -Y, "off", -O, /dev/null, http://127.0.0.1:8080/readyz]
+    interval: 5s
+    timeout: 3s
+    start_period: 10s
+  restart: unless-stopped
+  # An attempt may take 15 s. Docker's own 10 s would cut it off, to be sent again.
+  stop_grace_period: 45s
+  ulimits:
+    nofile: 65536 # a connection for each running attempt
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  logging:
+    driver: local # which rotates, as there is a line for every attempt
+
+services:
+  redis:
+    image: redis:7.4-alpine
+    command: [redis-server, --appendonly, "yes", --maxmemory, "${REDIS_MAXMEMORY:-1gb}", --maxmemory-policy, noeviction]
+    volumes: [redis:/data]
+    networks: [redis]
+    healthcheck:
+      test: [CMD-SHELL, redis-cli ping | grep -q PONG] # it answers LOADING until it has read its data
+      interval: 2s
+      timeout: 2s
+      start_period: 5m
+    restart: unless-stopped
+    stop_grace_period: 1m
+
+  # A worker like the others, but the only one that the host can reach: the API,
+  # the portal and /queues/. For other hosts, put a TLS proxy in front of it.
+  web:
+    <<: *worker
+    ports: ["127.0.0.1:${WEB_PORT:-8080}:8080"]
+
+  # More of them: --scale worker=N.
+  worker: *worker
+
+networks:
+  redis:
+    internal: true # Redis has no password, so only containers on this network reach it
+
+volumes:
+  redis:
