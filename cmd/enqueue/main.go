@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/tracing"
 	"github.com/jobhook/jobhook/tasks"
 )
 
@@ -48,6 +49,11 @@ func (c *command) Validate() error {
 }
 
 func (c *command) Run(ctx context.Context) error {
+	ctx, stopTracing, err := tracing.Start(ctx, "jobhook-enqueue")
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
 	if c.File != "" {
 		return c.sendFile(ctx)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/jobhook/jobhook/egress"
 	"github.com/jobhook/jobhook/internal/cli"
 	"github.com/jobhook/jobhook/internal/service"
+	"github.com/jobhook/jobhook/internal/tracing"
 	"github.com/jobhook/jobhook/registry"
 )
 
@@ -54,6 +55,12 @@ func (c *command) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	tracing.LogFailures(config.Logger)
+	_, stopTracing, err := tracing.Start(ctx, "jobhook") // each task names its own parent span
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
 	client, err := c.Connect(ctx)
 	if err != nil {
 		return err

@@ -53,8 +53,12 @@ func TestRotate(t *testing.T) {
 		body    string
 		overlap time.Duration
 	}{
-		{"", 24 * time.Hour}, {"[]", 24 * time.Hour}, {`{"overlap":0}`, 0}, {`{"overlap":90}`, 90 * time.Second},
-		{`{"overlap":"7d"}`, 7 * 24 * time.Hour}, {`{"overlap":"0","secret":"one that we chose ourselves"}`, 0},
+		{"", 24 * time.Hour},
+		{"[]", 24 * time.Hour},
+		{`{"overlap":0}`, 0},
+		{`{"overlap":90}`, 90 * time.Second},
+		{`{"overlap":"7d"}`, 7 * 24 * time.Hour},
+		{`{"overlap":"0","secret":"one that we chose ourselves"}`, 0},
 	} {
 		before := time.Now().Add(-time.Millisecond)
 		r := decode[ops.Revealed](f.do("POST "+hook+"/rotate", c.body).want(200))

@@ -6,6 +6,10 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/jobhook/jobhook/internal/api"
+	"github.com/jobhook/jobhook/internal/dashboard"
+	"github.com/jobhook/jobhook/internal/portal"
 )
 
 // routes returns the handlers of the two listeners, which are one and the same
@@ -24,6 +28,12 @@ func (s *Service) routes(running context.Context) (public, admin *http.ServeMux)
 		}
 		return s.worker.Ready(ctx)
 	}))
+	v1 := api.New(s.Ops, s.config.PublicURL, s.config.Logger)
+	public.Handle("/v1/", s.metrics.CountRequests(v1))
+	public.Handle("GET /openapi.json", v1)
+	public.Handle("/portal/", portal.New(s.Ops, s.config.PublicURL, s.config.Logger))
+	admin.Handle("/queues/", dashboard.New(s.Ops, s.sender.DeadLetters, s.config.Logger))
+	admin.Handle("GET /metrics", s.metrics)
 	return public, admin
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/jobhook/jobhook/delivery"
 	"github.com/jobhook/jobhook/egress"
 	"github.com/jobhook/jobhook/internal/buildinfo"
+	"github.com/jobhook/jobhook/internal/metrics"
 	"github.com/jobhook/jobhook/internal/ops"
 	"github.com/jobhook/jobhook/registry"
 	"github.com/jobhook/jobhook/tasks"
@@ -43,10 +44,11 @@ type Config struct {
 type Service struct {
 	Ops *ops.Ops
 
-	config Config
-	gate   *egress.Gate
-	sender *delivery.Sender
-	worker *tasks.Worker
+	config  Config
+	gate    *egress.Gate
+	sender  *delivery.Sender
+	worker  *tasks.Worker
+	metrics *metrics.Metrics
 }
 
 // New checks the settings, Redis and the secret key, and starts nothing.
@@ -58,8 +60,9 @@ func New(ctx context.Context, client redis.UniversalClient, config Config) (_ *S
 	if s.sender, err = delivery.NewSender(delivery.Config{Gate: s.gate, Policy: config.Policy, Logger: config.Logger}); err != nil {
 		return nil, err
 	}
+	s.metrics = metrics.New(s.Ops, config.Logger)
 	s.worker, err = tasks.NewWorker(ctx, client, tasks.Config{
-		Registry: s.Ops.Registry, Sender: s.sender, Logger: config.Logger, Concurrency: config.Concurrency,
+		Registry: s.Ops.Registry, Sender: s.sender, Logger: config.Logger, Concurrency: config.Concurrency, Observer: s.metrics,
 		AbandonAfter: config.AbandonAfter, AbandonDeadLetters: config.AbandonDeadLetters, DeadLetterRetention: config.DeadLetterRetention,
 	})
 	if err != nil {

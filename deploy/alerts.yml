@@ -1,0 +1,70 @@
+# Prometheus alert rules for jobhook; docs/monitoring.md explains them. They
+# expect the workers to be scraped as job="jobhook". Every worker reports the
+# same backlog and dead letters, so those are taken with max and never summed.
+groups:
+  - name: jobhook
+    rules:
+      - alert: JobhookNoWorker
+        expr: absent(up{job="jobhook"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker answers, so nothing is delivered.
+          action: Start one. Events wait in Redis meanwhile.
+
+      - alert: JobhookRedisUnreachable
+        expr: jobhook_redis_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A worker cannot read Redis.
+          action: Look for redis_lost and metrics_failed in its log.
+
+      - alert: JobhookRedisFilling
+        expr: max(jobhook_redis_memory_ratio) > 0.7
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Redis is over 70% full, and refuses events from 80%.
+          action: Run hookctl doctor, then clear dead letters or raise maxmemory.
+
+      - alert: JobhookAPIUnavailable
+        expr: sum(rate(jobhook_api_requests_total{code="503"}[5m])) / sum(rate(jobhook_api_requests_total[5m])) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The API turns away over 5% of requests.
+          action: Look for api_failed in the log.
+
+      - alert: JobhookBacklogOld
+        expr: max(jobhook_backlog_age_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A task has waited over five minutes for its turn.
+          action: Run hookctl doctor to see whose it is.
+
+      - alert: JobhookQueuePaused
+        expr: max(jobhook_paused_queues) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A queue is paused.
+          action: Resume it at /queues/.
+
+      - alert: JobhookAttemptsFailing
+        expr: |
+          sum(rate(jobhook_attempts_total{outcome!="delivered"}[10m])) / sum(rate(jobhook_attempts_total[10m])) > 0.5
+          and sum(increase(jobhook_attempts_total[10m])) > 100
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Most attempts fail.
+          action: Run hookctl doctor. If many endpoints fail, check DNS and the way out.
+
+      - alert: JobhookDeadLetters
+        expr: sum(increase(jobhook_dead_letters_total[15m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: Deliveries were given up.
+          action: Run hookctl doctor to see whose, and replay them once the endpoint is mended.

@@ -1,0 +1,120 @@
+# Run with: promtool test rules deploy/alerts_test.yml
+rule_files: [alerts.yml]
+
+tests:
+  - name: one worker of two may be down, but not both
+    interval: 1m
+    input_series:
+      - {series: 'up{job="jobhook", instance="a"}', values: 0x20}
+      - {series: 'up{job="jobhook", instance="b"}', values: 1x9 0x10}
+    alert_rule_test:
+      - {alertname: JobhookNoWorker, eval_time: 9m, exp_alerts: []}
+      - alertname: JobhookNoWorker
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No worker answers, so nothing is delivered.
+              action: Start one. Events wait in Redis meanwhile.
+
+  - name: a blip of Redis is let pass
+    interval: 1m
+    input_series:
+      - {series: 'jobhook_redis_up{instance="a"}', values: 1 0 1 1 0x5}
+    alert_rule_test:
+      - {alertname: JobhookRedisUnreachable, eval_time: 1m, exp_alerts: []}
+      - alertname: JobhookRedisUnreachable
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: A worker cannot read Redis.
+              action: Look for redis_lost and metrics_failed in its log.
+
+  - name: it warns once, before events are refused
+    interval: 1m
+    input_series:
+      - {series: 'jobhook_redis_memory_ratio{instance="a"}', values: 0.5x9 0.75x10}
+      - {series: 'jobhook_redis_memory_ratio{instance="b"}', values: 0.5x9 0.75x10}
+    alert_rule_test:
+      - {alertname: JobhookRedisFilling, eval_time: 9m, exp_alerts: []}
+      - alertname: JobhookRedisFilling
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Redis is over 70% full, and refuses events from 80%.
+              action: Run hookctl doctor, then clear dead letters or raise maxmemory.
+
+  - name: callers' own mistakes do not count
+    interval: 1m
+    input_series:
+      - {series: 'jobhook_api_requests_total{code="422"}', values: 0+100x30}
+      - {series: 'jobhook_api_requests_total{code="503"}', values: 0x10 20+20x20}
+    alert_rule_test:
+      - {alertname: JobhookAPIUnavailable, eval_time: 10m, exp_alerts: []}
+      - alertname: JobhookAPIUnavailable
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The API turns away over 5% of requests.
+              action: Look for api_failed in the log.
+
+  - name: workers' ages are not added up
+    interval: 1m
+    input_series:
+      - {series: 'jobhook_backlog_age_seconds{instance="a"}', values: 200x9 400x10}
+      - {series: 'jobhook_backlog_age_seconds{instance="b"}', values: 200x9 400x10}
+    alert_rule_test:
+      - {alertname: JobhookBacklogOld, eval_time: 9m, exp_alerts: []}
+      - alertname: JobhookBacklogOld
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A task has waited over five minutes for its turn.
+              action: Run hookctl doctor to see whose it is.
+
+  - name: a pause is forgotten
+    interval: 1m
+    input_series:
+      - {series: 'jobhook_paused_queues', values: 1x20}
+    alert_rule_test:
+      - {alertname: JobhookQueuePaused, eval_time: 10m, exp_alerts: []}
+      - alertname: JobhookQueuePaused
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A queue is paused.
+              action: Resume it at /queues/.
+
+  - name: a trickle of failures is let pass
+    interval: 1m
+    input_series:
+      - {series: 'jobhook_attempts_total{outcome="delivered"}', values: 0+1x45}
+      - {series: 'jobhook_attempts_total{outcome="retry"}', values: 0+5x20 200+100x24}
+    alert_rule_test:
+      - {alertname: JobhookAttemptsFailing, eval_time: 20m, exp_alerts: []}
+      - alertname: JobhookAttemptsFailing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Most attempts fail.
+              action: Run hookctl doctor. If many endpoints fail, check DNS and the way out.
+
+  - name: old dead letters do not count
+    interval: 1m
+    input_series:
+      - {series: 'jobhook_dead_letters_total', values: 7x20 8x5}
+    alert_rule_test:
+      - {alertname: JobhookDeadLetters, eval_time: 20m, exp_alerts: []}
+      - alertname: JobhookDeadLetters
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {severity: info}
+            exp_annotations:
+              summary: Deliveries were given up.
+              action: Run hookctl doctor to see whose, and replay them once the endpoint is mended.
