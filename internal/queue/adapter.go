@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -19,12 +20,13 @@ var moveGuard = moveLua[strings.Index(moveLua, "\ndo\n"):]
 // scripts by the shape of their keys, and passes everything else through.
 type adapter struct {
 	redis.UniversalClient
-	taken <-chan *turn
-	mover batcher[*redis.Cmd, error]
+	taken    <-chan *turn
+	patience *time.Timer // of dequeue, which asynq calls from one goroutine
+	mover    batcher[*redis.Cmd, error]
 }
 
 func newAdapter(client redis.UniversalClient, taken <-chan *turn) *adapter {
-	a := &adapter{UniversalClient: client, taken: taken}
+	a := &adapter{UniversalClient: client, taken: taken, patience: time.NewTimer(0)}
 	a.mover.weigh = func(cmd *redis.Cmd) int { return taskWeight + argBytes(cmd.Args()) }
 	a.mover.send = a.sendMoves
 	return a
@@ -61,10 +63,17 @@ func (a *adapter) script(ctx context.Context, verb, script string, keys []string
 	return cmd
 }
 
-// dequeue waits for a task, which spares asynq its polling.
+// dequeue waits for a task, which spares asynq its polling. It must not wait
+// long: asynq starts the task's lease before it calls, and will neither retry
+// nor archive a task whose lease has run out.
 func (a *adapter) dequeue() *redis.Cmd {
-	t, open := <-a.taken
-	if !open {
+	var t *turn
+	a.patience.Reset(time.Second)
+	select {
+	case t = <-a.taken:
+	case <-a.patience.C:
+	}
+	if t == nil {
 		return redis.NewCmdResult(nil, redis.Nil)
 	}
 	message := t.message

@@ -92,7 +92,7 @@ func (s *Server) config() asynq.Config {
 		Concurrency:       s.hand.limit,
 		Queues:            queues,
 		StrictPriority:    true, // spares a shuffle per task; the adapter ignores the order
-		TaskCheckInterval: 10 * time.Millisecond,
+		TaskCheckInterval: time.Millisecond,
 		ShutdownTimeout:   shutdownPatience,
 		RetryDelayFunc:    retryDelay,
 		IsFailure:         isFailure,
