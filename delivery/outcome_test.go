@@ -76,7 +76,7 @@ func TestTheLastAttemptMakesADeadLetter(t *testing.T) {
 		d := o.DeadLetter
 		if o.Verdict != delivery.Dead || o.Wait != 0 || o.Attempts != 5 || d.Attempts != 5 ||
 			d.Tenant != "acme" || d.RegistrationID != "main" || d.DeliveryID != p.DeliveryID || string(d.Payload) != string(p.JSON()) ||
-			d.LastError != "HTTP 502 Bad Gateway" || *d.LastHTTPStatus != 502 || d.LastReply != `down\n` ||
+			d.LastError != "HTTP 502 Bad Gateway" || *d.LastHTTPStatus != 502 || d.LastReply != "down" ||
 			d.FailedAt.Before(began) || d.FailedAt.After(time.Now()) || d.Replayed {
 			t.Errorf("attempt %d: %+v", attempt, o)
 		}

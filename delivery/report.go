@@ -45,7 +45,7 @@ func describe(a answer, r registry.Registration) string {
 
 // excerpt returns the start of a reply, fit to store and to show.
 func excerpt(body []byte, r registry.Registration) string {
-	text := hideSecrets(string(body), r)
+	text := strings.TrimSpace(hideSecrets(string(body), r))
 	return printable.Clip(printable.Line(text[:min(len(text), 2*replyKept)]), replyKept)
 }
 

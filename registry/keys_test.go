@@ -20,6 +20,14 @@ func TestOnlyTheKeyThatSealedOpens(t *testing.T) {
 	}
 }
 
+func TestOnlyLookingDoesNotChooseTheKey(t *testing.T) {
+	looking, redis := newStore(t)
+	collect(looking.All(t.Context(), "acme", ""))
+
+	wantErr(t, open(t, redis, newKey).CheckKeys(t.Context()), nil) // as a worker does when it starts
+	wantErr(t, errOf(looking.Register(t.Context(), "acme", registration{URL: hookURL})), registry.ErrWrongKey)
+}
+
 func TestParseKeysSaysWhichIsBadWithoutShowingIt(t *testing.T) {
 	for _, bad := range []string{"hunter2hunter2", newKey[4:], "AAAA" + newKey} {
 		_, err := registry.ParseKeys(oldKey + "," + bad)

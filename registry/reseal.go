@@ -24,16 +24,25 @@ func (s *Store) CheckKeys(ctx context.Context) error {
 	return err
 }
 
+// currentKey returns the fingerprint of the key that seals, after choosing one
+// if there is none.
 func (s *Store) currentKey(ctx context.Context) (string, error) {
 	if s.keys.Empty() {
 		return "", ErrNoKey
 	}
-	inUse, err := s.space.Redis.HGetAll(ctx, sealingKey).Result()
-	if err == nil && len(inUse) == 0 {
-		if err = s.space.Redis.HSetNX(ctx, sealingKey, "current", s.keys.first).Err(); err == nil {
-			inUse, err = s.space.Redis.HGetAll(ctx, sealingKey).Result()
-		}
+	if current, err := s.chosenKey(ctx); err != nil || current != "" {
+		return current, err
 	}
+	if err := s.space.Redis.HSetNX(ctx, sealingKey, "current", s.keys.first).Err(); err != nil {
+		return "", fmt.Errorf("recording the secret key: %w", err)
+	}
+	return s.chosenKey(ctx)
+}
+
+// chosenKey returns the fingerprint of the key that seals, or "" if there is
+// none yet. It fails unless the store has every key that is in use.
+func (s *Store) chosenKey(ctx context.Context) (string, error) {
+	inUse, err := s.space.Redis.HGetAll(ctx, sealingKey).Result()
 	if err != nil {
 		return "", fmt.Errorf("checking the secret key: %w", err)
 	}

@@ -37,6 +37,7 @@ func wantOnlyNewKey(t *testing.T, redis *testkit.Redis, secrets map[jobhook.Tena
 
 func TestANewKeySealsNothingBeforeTheReseal(t *testing.T) {
 	old, redis := newStore(t)
+	testkit.Check(t, old.CheckKeys(t.Context()))
 	register(t, open(t, redis, newKey, oldKey), "acme", registration{ID: "a"})
 	if _, err := old.Get(t.Context(), "acme", "a"); err != nil {
 		t.Errorf("a worker that has only the old key so far: %v", err)

@@ -51,8 +51,9 @@ type Store struct {
 	policy egress.Policy
 }
 
-// Open returns the store in Redis, after [Store.CheckKeys]. It refuses to
-// register a URL that policy refuses without a DNS look-up.
+// Open returns the store in Redis, or [ErrWrongKey] if keys do not open what is
+// there. The store refuses to register a URL that policy refuses without a DNS
+// look-up.
 //
 // With no keys it can list, unregister and purge, and what it returns has no
 // secrets. Its other methods then fail with [ErrNoKey].
@@ -63,7 +64,7 @@ func Open(ctx context.Context, client redis.UniversalClient, keys Keys, policy e
 	}
 	s := &Store{space, keys, policy}
 	if !keys.Empty() {
-		if err := s.CheckKeys(ctx); err != nil {
+		if _, err := s.chosenKey(ctx); err != nil {
 			return nil, err
 		}
 	}
