@@ -1,0 +1,249 @@
+//go:build faults
+
+package faults
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jobhook/jobhook/delivery"
+	"github.com/jobhook/jobhook/internal/history"
+	"github.com/jobhook/jobhook/internal/testkit"
+)
+
+// audit is called as a fault ends. It waits until no work is left, and checks the books.
+func (s *site) audit() tally { return s.auditSince(time.Now()) }
+
+func (s *site) auditSince(healed time.Time) tally {
+	s.awaitDrained()
+	recovery := time.Since(healed)
+	s.checkNothingStranded()
+	s.checkNothingForbidden()
+	s.exportLetters()
+
+	requests := s.receiver.requests()
+	s.checkOrder(requests)
+	books := s.balance(requests)
+	books.recovery = recovery
+	return books
+}
+
+const asynqPrefix = "asynq:{jobhook}:"
+
+// awaitDrained waits until no task waits or runs. Its patience is for two
+// recoveries of a lease, since a fault can make the first fail.
+func (s *site) awaitDrained() {
+	drained := false
+	defer func() {
+		if !drained {
+			s.t.Logf("left in Redis: %.2000q", s.stranded())
+		}
+	}()
+	testkit.Within(s.t, 4*time.Minute, "the queue to drain", func() bool {
+		left, err := s.redis.Client.Exists(s.t.Context(), asynqPrefix+"pending", asynqPrefix+"active", asynqPrefix+"retry", asynqPrefix+"groups").Result()
+		return err == nil && left == 0
+	})
+	drained = true
+}
+
+// workKey matches what only unfinished work should keep in Redis: asynq's lists
+// and tasks, and the lines, chains and slots of internal/queue/lines.lua.
+var workKey = regexp.MustCompile(`^asynq:\{.*\}:(pending|active|lease|retry|scheduled|groups|g:.*|t:.*)$` +
+	`|^jobhook:\{.*\}:(turns|chains|t:.*:(ready|busy)|t:[^:]*:(in|out):[^:]*:(job|latest):.*)$`)
+
+func (s *site) stranded() []string {
+	archived := map[string]bool{}
+	for _, id := range testkit.Must(s.redis.Client.ZRange(s.t.Context(), asynqPrefix+"archived", 0, -1).Result()) {
+		archived[asynqPrefix+"t:"+id] = true
+	}
+	keys := testkit.Must(s.redis.Client.Keys(s.t.Context(), "*").Result())
+	return slices.DeleteFunc(keys, func(key string) bool { return archived[key] || !workKey.MatchString(key) })
+}
+
+// checkNothingStranded allows for slots that will expire. A worker that has died
+// or lost a reply cannot give back all that it held.
+func (s *site) checkNothingStranded() {
+	expiring := func(key string) bool {
+		return strings.HasSuffix(key, ":busy") && testkit.Must(s.redis.Client.TTL(s.t.Context(), key).Result()) != noExpiry
+	}
+	for start := time.Now(); ; time.Sleep(time.Second) {
+		keys := slices.DeleteFunc(s.stranded(), expiring)
+		if len(keys) == 0 {
+			return
+		}
+		if time.Since(start) > testkit.Patience {
+			s.t.Errorf("stranded in Redis: %.2000q", keys)
+			return
+		}
+	}
+}
+
+const noExpiry = -1 // as TTL reports it
+
+// checkNothingForbidden finds what the documented ACL lacks, even where a
+// program passes over the refusal.
+func (s *site) checkNothingForbidden() {
+	for _, entry := range testkit.Must(s.redis.Client.ACLLog(s.t.Context(), 100).Result()) {
+		if !slices.Contains(s.hidden, entry.Object) {
+			s.t.Errorf("the documented ACL refused the %s %q", entry.Reason, entry.Object)
+		}
+	}
+}
+
+// exportLetters adds the tenant's dead letters to the books, where they stay
+// even if they are cleared.
+func (s *site) exportLetters() { s.enterLetters(s.hookctl("dead", "export")) }
+
+func (s *site) enterLetters(export []byte) {
+	for line := range bytes.Lines(export) {
+		var letter delivery.DeadLetter
+		testkit.Check(s.t, json.Unmarshal(line, &letter))
+		s.letters[letter.ID] = letter
+	}
+}
+
+// An account is all that is known of one parcel.
+type account struct {
+	requests   []request
+	letters    []delivery.DeadLetter
+	superseded bool
+}
+
+// balance checks that every accepted event has ended well at every endpoint,
+// and that nothing else was sent.
+func (s *site) balance(requests []request) tally {
+	accounts := map[parcel]*account{}
+	for _, e := range s.accepted {
+		for _, to := range s.endpoints {
+			accounts[parcel{to.name, e.job, e.step}] = &account{}
+		}
+	}
+	accountOf := func(p parcel) *account {
+		if accounts[p] == nil {
+			s.t.Fatalf("%v was never accepted", p)
+		}
+		return accounts[p]
+	}
+	owners := map[string]parcel{}
+	for _, r := range requests {
+		a := accountOf(r.parcel)
+		a.requests = append(a.requests, r)
+		if owner, taken := owners[r.deliveryID]; taken && owner != r.parcel {
+			s.t.Errorf("%v and %v share a delivery id", owner, r.parcel)
+		}
+		owners[r.deliveryID] = r.parcel
+	}
+	for _, letter := range s.letters {
+		a := accountOf(testkit.Must(parseRequest(letter.RegistrationID, letter.Payload)).parcel)
+		a.letters = append(a.letters, letter)
+	}
+	for _, p := range s.superseded() {
+		accountOf(p).superseded = true
+	}
+
+	books := tally{events: len(s.accepted)}
+	for _, e := range s.accepted {
+		for _, to := range s.endpoints {
+			p := parcel{to.name, e.job, e.step}
+			a := accounts[p]
+			s.checkAccount(p, e, a)
+			books.repeated += a.repeats()
+			if !a.received() && len(a.letters) == 0 && (!a.superseded || !to.latest || e.final) {
+				if books.lost++; books.lost <= 5 {
+					s.t.Errorf("%v is lost, after %d requests", p, len(a.requests))
+				}
+			}
+		}
+	}
+	return books
+}
+
+func (a *account) received() bool {
+	return slices.ContainsFunc(a.requests, func(r request) bool { return r.heard && r.status == http.StatusOK })
+}
+
+func (a *account) count(accepted bool) int {
+	n := 0
+	for _, r := range a.requests {
+		if (r.status == http.StatusOK) == accepted {
+			n++
+		}
+	}
+	return n
+}
+
+// repeats counts the requests that came after the receiver had taken the event,
+// whether or not its sender had lived to hear that.
+func (a *account) repeats() int { return max(a.count(true)-1, 0) }
+
+func (s *site) checkAccount(p parcel, e event, a *account) {
+	data := sha256.Sum256(e.data())
+	for _, r := range a.requests {
+		if first := a.requests[0]; r.deliveryID != first.deliveryID || r.body != first.body || r.data != data {
+			s.t.Errorf("request %d of %v has another delivery id, body or data", r.nth, p)
+		}
+	}
+	if len(a.letters) > 1 {
+		s.t.Errorf("%v has %d dead letters", p, len(a.letters))
+	}
+	for _, letter := range a.letters {
+		if refusals := a.count(false); letter.Attempts > refusals {
+			s.t.Errorf("%v is a dead letter after %d attempts (%s), but was refused %d times", p, letter.Attempts, letter.LastError, refusals)
+		} else if sha256.Sum256(letter.Payload) != a.requests[0].body {
+			s.t.Errorf("the dead letter of %v does not hold the body that was sent", p)
+		}
+	}
+}
+
+// superseded returns what the history says was skipped for a later event.
+func (s *site) superseded() []parcel {
+	if !slices.ContainsFunc(s.endpoints, func(e endpoint) bool { return e.latest }) {
+		return nil
+	}
+	entries := func(outcome history.Outcome) []history.Entry {
+		return testkit.RunJSON[[]history.Entry](s.t, s.env, "hookctl", "attempts", "--tenant", tenant, "--limit", "0", "--outcome", string(outcome))
+	}
+	byID, byRef := map[string]event{}, map[string]event{}
+	for _, e := range s.accepted {
+		byID[e.id()] = e
+	}
+	for _, entry := range entries(history.Accepted) {
+		byRef[entry.EventRef] = byID[entry.EventID]
+	}
+	var parcels []parcel
+	for _, entry := range entries(history.Superseded) {
+		e := byRef[entry.EventRef]
+		parcels = append(parcels, parcel{entry.RegistrationID, e.job, e.step})
+	}
+	return parcels
+}
+
+// checkOrder checks that no request to an ordered endpoint, not even a retry or
+// a repeat, came after one for a later step of its job.
+func (s *site) checkOrder(requests []request) {
+	reached := map[[2]string]int{}
+	for _, r := range requests {
+		if !slices.ContainsFunc(s.endpoints, func(e endpoint) bool { return e.ordered && e.name == r.endpoint }) {
+			continue
+		}
+		job := [2]string{r.endpoint, r.job}
+		if r.step < reached[job] && (r.nth == 1 || !s.rolledBack) {
+			s.t.Errorf("request %d of %v came after step %d", r.nth, r.parcel, reached[job])
+		}
+		reached[job] = max(reached[job], r.step)
+	}
+}
+
+// once fails the scenario if anything was repeated.
+func (s *site) once(books tally) tally {
+	if books.repeated > 0 {
+		s.t.Errorf("%d deliveries were repeated; want none", books.repeated)
+	}
+	return books
+}

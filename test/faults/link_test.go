@@ -1,0 +1,106 @@
+//go:build faults
+
+package faults
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/Shopify/toxiproxy/v2"
+	"github.com/Shopify/toxiproxy/v2/toxics"
+	"github.com/rs/zerolog"
+
+	"github.com/jobhook/jobhook/internal/testkit"
+)
+
+// A link is the network between the programs and Redis.
+type link struct {
+	*toxiproxy.Proxy
+	t    *testing.T
+	wire *tripwire
+}
+
+func newLink(t *testing.T, redisAddr string) *link {
+	t.Helper()
+	server := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
+	l := &link{Proxy: toxiproxy.NewProxy(server, "redis", fmt.Sprint("127.0.0.1:", testkit.FreePort(t)), redisAddr), t: t}
+	l.wire = l.poison(`{"type": "tripwire"}`).(*tripwire)
+	l.connect()
+	t.Cleanup(l.Stop)
+	return l
+}
+
+func (l *link) connect() { testkit.Check(l.t, l.Start()) }
+
+// stall lets requests through and no replies, and closes nothing.
+func (l *link) stall() { l.poison(`{"name": "stall", "type": "timeout"}`) }
+
+func (l *link) resume() { testkit.Check(l.t, l.Toxics.RemoveToxic(l.t.Context(), "stall")) }
+
+func (l *link) poison(toxic string) toxics.Toxic {
+	return testkit.Must(l.Toxics.AddToxicJson(strings.NewReader(toxic))).Toxic
+}
+
+// A reply is text that marks the answer to one of jobhook's writes.
+type reply string
+
+const (
+	taskStored    reply = "\r\nstored\r\n"
+	fanOutTaken   reply = "jobhook:fanout"
+	deliveryTaken reply = "jobhook:delivery"
+	turnEnded     reply = "\r\nended\r\n"
+	taskMoved     reply = "+OK\r\n" // seldom, a heartbeat's
+)
+
+// lose waits in the background for the nth such reply, from 1. Redis has made
+// the write by then, and its client never learns of it: first is called, and the
+// connection is closed. So is the channel.
+func (l *link) lose(r reply, nth int, first func()) <-chan struct{} {
+	trap := &trap{text: []byte(r), first: first, sprung: make(chan struct{})}
+	trap.left.Store(int64(nth))
+	l.wire.trap.Store(trap)
+	return trap.sprung
+}
+
+func nothing() {}
+
+// A tripwire is the toxic behind [link.lose]. Those that come with toxiproxy
+// count bytes or time, and would hit a chosen write only by luck.
+type tripwire struct{ trap atomic.Pointer[trap] }
+
+type trap struct {
+	text   []byte
+	left   atomic.Int64
+	first  func()
+	sprung chan struct{}
+}
+
+func init() { toxics.Register("tripwire", new(tripwire)) }
+
+func (w *tripwire) Pipe(stub *toxics.ToxicStub) {
+	for {
+		select {
+		case <-stub.Interrupt:
+			return
+		case chunk := <-stub.Input:
+			if chunk == nil || w.trips(chunk.Data) {
+				stub.Close()
+				return
+			}
+			stub.Output <- chunk
+		}
+	}
+}
+
+func (w *tripwire) trips(data []byte) bool {
+	trap := w.trap.Load()
+	if trap == nil || !bytes.Contains(data, trap.text) || trap.left.Add(-1) != 0 {
+		return false
+	}
+	trap.first()
+	close(trap.sprung)
+	return true
+}

@@ -1,0 +1,124 @@
+//go:build faults
+
+// Package faults breaks a running installation in many ways, and then checks its
+// books. Each scenario has its own redis-server, proxy, receiver and built
+// programs. Run it with `make faults`, or one scenario with
+//
+//	go test -tags faults -v ./test/faults -run 'Faults/connections_cut' -seed 7
+package faults
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"text/tabwriter"
+	"time"
+
+	"github.com/jobhook/jobhook/internal/testkit"
+)
+
+var seed = flag.Uint64("seed", 1, "decides the events, the receivers' answers and the lengths of the faults")
+
+func TestMain(m *testing.M) { testkit.Main(m) }
+
+// A scenario causes a fault, and returns the books once they have been checked.
+type scenario struct {
+	fault string
+	run   func(*site) tally
+}
+
+// These mostly wait, for leases above all, so they all run at once.
+var waiting = []scenario{
+	{"workers killed again and again", workersKilled},
+	{"worker killed in a wide fan-out", killedInFanOut},
+	{"worker killed on a last attempt", killedOnLastAttempt},
+	{"worker killed and not replaced", killedAndNotReplaced},
+	{"worker stuck on its log", stuckOnLog},
+	{"rolling restart", rollingRestart},
+	{"Redis killed and restarted", redisKilled},
+	{"Redis frozen", redisFrozen},
+	{"connections cut", connectionsCut},
+	{"connections stalled", connectionsStalled},
+	{"connections dropped after a write", repliesLost},
+	{"connection dropped as a retry is set", retrySetTwice},
+	{"Sentinel failover", sentinelFailover},
+}
+
+// These keep a core busy, so they take turns, beside those that wait.
+var working = []scenario{
+	{"evicting policy", evictingPolicy},
+	{"producer killed or cut off", producerInterrupted},
+	{"lasting 503 under patient", lasting503},
+	{"replay killed, then two at once", replayInterrupted},
+	{"Redis lost and restored from a backup", restoredFromBackup},
+	{"Redis nearly full of events", fullOfEvents},
+	{"Redis nearly full of dead letters", fullOfDeadLetters},
+	{"managed Redis filled", managedRedisFilled},
+}
+
+// This would delay the others' recovery, so it has the machine to itself.
+var heavy = scenario{"Redis killed with many dead letters", manyDeadLetters}
+
+func TestFaults(t *testing.T) {
+	var mu sync.Mutex
+	rows := map[string]string{}
+	run := func(s scenario) {
+		t.Run(s.fault, func(t *testing.T) {
+			row := "-\t-\t-\t-"
+			defer func() {
+				if t.Failed() {
+					row += "\tFAILED"
+				} else if t.Skipped() {
+					row += "\tskipped"
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				rows[s.fault] = row
+			}()
+			row = s.run(newSite(t)).row()
+		})
+	}
+
+	// t.Parallel would run only as many at once as there are cores.
+	var wg sync.WaitGroup
+	for _, s := range waiting {
+		wg.Go(func() { run(s) })
+	}
+	for _, s := range working {
+		run(s)
+	}
+	wg.Wait()
+	run(heavy)
+
+	fmt.Printf("\nseed %d\n", *seed)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "fault\tevents\tlost\trepeated\ttime to recover")
+	for _, s := range slices.Concat(waiting, working, []scenario{heavy}) {
+		if row, ran := rows[s.fault]; ran {
+			fmt.Fprintf(table, "%s\t%s\n", s.fault, row)
+		}
+	}
+	testkit.Check(t, table.Flush())
+}
+
+// A tally is what the books of one scenario show. Lost and repeated count
+// deliveries, of which an event has one for each endpoint.
+type tally struct {
+	events, lost, repeated int
+	recovery               time.Duration // from the end of the fault until no work is left
+}
+
+func (t tally) row() string {
+	return fmt.Sprintf("%d\t%d\t%d\t%.1f s", t.events, t.lost, t.repeated, t.recovery.Seconds())
+}
+
+// sized returns the first with -short, and otherwise the second.
+func sized(short, full int) int {
+	if testing.Short() {
+		return short
+	}
+	return full
+}

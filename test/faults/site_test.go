@@ -1,0 +1,119 @@
+//go:build faults
+
+package faults
+
+import (
+	"hash/fnv"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jobhook/jobhook/delivery"
+	"github.com/jobhook/jobhook/internal/testkit"
+)
+
+const tenant = "acme"
+
+// A site is one installation, with all that went into it and came out of it.
+type site struct {
+	t     *testing.T
+	rand  *rand.Rand // for the scenario's own goroutine
+	redis *testkit.Redis
+	link  *link // nil under Sentinel, which gives out its servers' own addresses
+	env   testkit.Env
+
+	*producer
+	receiver  *receiver
+	endpoints []endpoint
+	letters   map[string]delivery.DeadLetter // all that were ever exported, by id
+
+	// hidden lists the commands that this Redis refuses on purpose.
+	hidden []string
+
+	// rolledBack means that Redis may have forgotten its last writes, so that
+	// an ordered endpoint may see a stretch of a job again.
+	rolledBack bool
+}
+
+// newSite returns one that has only its receiver so far.
+func newSite(t *testing.T) *site {
+	t.Helper()
+	return &site{t: t, rand: seeded(t.Name()), receiver: newReceiver(t), letters: map[string]delivery.DeadLetter{}}
+}
+
+// open starts a Redis with the given arguments, which the programs reach through
+// a proxy.
+func (s *site) open(redisArgs ...string) {
+	s.redis = s.startRedis(redisArgs...)
+	s.link = newLink(s.t, s.redis.Addr)
+	s.configure("redis://jobhook:PASSWORD@" + s.link.Listen)
+}
+
+func (s *site) configure(redisURL string, settings ...string) {
+	s.env = testkit.NewEnv(s.t, redisURL).With(settings...)
+	s.producer = newProducer(s.t, s.env)
+}
+
+// durable is the arguments of a Redis that loses nothing when it is killed.
+var durable = []string{"--appendonly", "yes", "--appendfsync", "always"}
+
+// startRedis starts a server that has the user of the guarantees page.
+func (s *site) startRedis(args ...string) *testkit.Redis {
+	user := regexp.MustCompile(`(?m)^user jobhook on >PASSWORD .*`).Find(testkit.Must(os.ReadFile("../../docs/guarantees.md")))
+	if user == nil {
+		s.t.Fatal("docs/guarantees.md has no line that starts with `user jobhook on >PASSWORD`")
+	}
+	return testkit.RealRedis(s.t, slices.Concat(strings.Fields("--"+string(user)), args)...)
+}
+
+// seeded returns a generator that depends on the seed and on name alone, so
+// that the order in which goroutines happen to run does not change a choice.
+func seeded(name string) *rand.Rand {
+	h := fnv.New64a()
+	_, _ = h.Write([]byte(name))
+	return rand.New(rand.NewPCG(*seed, h.Sum64()))
+}
+
+var routine = regexp.MustCompile(`"level":"info"|"event":"(attempt|probe_failed|endpoint_failing)"`)
+
+// startWorker starts a worker whose last complaints are shown if the scenario fails.
+func (s *site) startWorker() *testkit.Worker {
+	w := s.env.StartWorker(s.t)
+	s.t.Cleanup(func() {
+		if s.t.Failed() {
+			if lines := slices.DeleteFunc(slices.Collect(strings.Lines(w.Output())), routine.MatchString); len(lines) > 0 {
+				s.t.Logf("worker %d:\n%s", w.Pid, strings.Join(lines[max(len(lines)-8, 0):], ""))
+			}
+		}
+	})
+	return w
+}
+
+// hookctl runs a command for the tenant, which must succeed.
+func (s *site) hookctl(args ...string) []byte {
+	return s.env.Run(s.t, nil, "hookctl", append(args, "--tenant", tenant)...)
+}
+
+// awaitProbe waits until every worker answers a health check with that status.
+func (s *site) awaitProbe(path string, status int, workers ...*testkit.Worker) {
+	for _, w := range workers {
+		testkit.Eventually(s.t, path+" to say "+http.StatusText(status), func() bool { return w.Probe(path) == status })
+	}
+}
+
+// await waits until a channel is closed.
+func (s *site) await(what string, done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-time.After(testkit.Patience):
+		s.t.Fatalf("waited %v for %s", testkit.Patience, what)
+	}
+}
+
+// endure lets a fault last for between one and two times d.
+func (s *site) endure(d time.Duration) { time.Sleep(d + time.Duration(s.rand.Int64N(int64(d)))) }
