@@ -13,7 +13,7 @@ demo: build ## Watch jobhook work, on an embedded Redis
 	bin/hookctl demo
 
 test: ## Run the tests, and say which were skipped and why
-	go test -json $(TESTFLAGS) ./... | go run ./test/summary
+	go test -count=1 -json $(TESTFLAGS) ./... | go run ./test/summary
 
 lint:
 	go vet -tags faults ./...

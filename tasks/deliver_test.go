@@ -54,7 +54,7 @@ func TestRetriesFollowThePolicyAndEndInADeadLetter(t *testing.T) {
 	letter := letters[0]
 	want(t, "attempts", letter.Attempts, 3)
 	want(t, "status", *letter.LastHTTPStatus, http.StatusBadGateway)
-	want(t, "reply", letter.LastReply, `bad \xff\x1b[2J gateway\n`)
+	want(t, "reply", letter.LastReply, `bad \xff\x1b[2J gateway`)
 	want(t, "task", letter.TaskID, archived.ID)
 	for _, r := range requests {
 		want(t, "body", string(r.Body), string(letter.Payload))

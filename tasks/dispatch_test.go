@@ -81,7 +81,7 @@ func TestATestEventGoesToOneEndpointOnceAndLeavesNoDeadLetter(t *testing.T) {
 
 	result := testkit.Must(s.SendTest(t.Context(), acme, "main"))
 	s.Drain()
-	if result.State != tasks.Dead || result.Status != 503 || result.Reply != `down\n` {
+	if result.State != tasks.Dead || result.Status != 503 || result.Reply != "down" {
 		t.Errorf("got %+v, want the 503 and its reply", result)
 	}
 	want(t, "requests", receiver.Count(), 1)

@@ -110,7 +110,7 @@ func (s *Server) process(ctx context.Context, id string, task *asynq.Task) error
 	defer s.hand.release(t)
 
 	t.task.Type, t.task.Payload = task.Type(), task.Payload()
-	result := s.handle(ctx, t.task)
+	result := s.handle(ctx, t)
 	ended, err := t.feeder.finish(ctx, t, result)
 	if err != nil {
 		s.log.Error().Str("event", "turn_lost").Str("task_id", id).Err(err).Msg("the task will run again once its lease has expired")
@@ -129,8 +129,13 @@ func (s *Server) process(ctx context.Context, id string, task *asynq.Task) error
 	}
 }
 
-// handle turns a panic into a retry, so that the turn still ends.
-func (s *Server) handle(ctx context.Context, task Task) (result Result) {
+// handle calls the handler, unless the task was held up for so long that another
+// worker may get it meanwhile. A panic becomes a retry, so that the turn still ends.
+func (s *Server) handle(ctx context.Context, t *turn) (result Result) {
+	task := t.task
+	if time.Since(t.began) > leaseLife {
+		return Result{Ending: Again, Note: task.Note, Letter: task.Letter}
+	}
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.log.Error().Str("event", "panic").Str("task_id", task.ID).Bytes("stack", debug.Stack()).Msgf("panic: %v", cause)

@@ -86,3 +86,10 @@ func TestAServerWithAStuckTurnIsNotLive(t *testing.T) {
 		t.Errorf("got %v, want it stuck and not ready", err)
 	}
 }
+
+func TestATurnThatOutlivedItsLeaseBeforeStartingGoesBack(t *testing.T) {
+	t.Parallel()
+	s := NewServer(newRig(t, testkit.AnyRedis(t)).Queue, func(context.Context, Task) Result { return Result{Ending: Done} }, 1, zerolog.Nop())
+	result := s.handle(t.Context(), &turn{task: Task{Note: "note"}, began: time.Now().Add(-time.Minute)})
+	want(t, "its ending and note", string(result.Ending)+" "+result.Note, "again note")
+}

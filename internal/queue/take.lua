@@ -51,9 +51,12 @@ end
 -- would otherwise wait a minute or two for asynq's lease recovery.
 local function putBack(lostTurn)
   for _, id in ipairs(redis.call('LRANGE', ASYNQ .. 'active', 0, -1)) do
-    if redis.call('HGET', TASK .. id, 'turn') == lostTurn then
+    local owner, line = unpack(redis.call('HMGET', TASK .. id, 'turn', 'line'))
+    if owner == lostTurn then
       leave(id, 'active')
-      free(id, route(id))
+      local group = route(id)
+      free(id, group)
+      if group ~= line then free(id, line) end -- it was superseded, perhaps since it was taken
     end
   end
   wake()
