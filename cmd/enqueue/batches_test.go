@@ -56,7 +56,10 @@ func TestBatchesReadOneBatchAheadOfASlowSender(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var read int
 			var lengths []int
-			for batch := range batches(t.Context(), source(slices.Repeat([]int{size}, 10*full), nil, &read)) {
+			for batch, err := range batches(t.Context(), source(slices.Repeat([]int{size}, 10*full), nil, &read)) {
+				if err != nil {
+					t.Fatal(err)
+				}
 				synctest.Wait()
 				if lengths = append(lengths, len(batch)); len(lengths) == 2 {
 					break
@@ -73,6 +76,7 @@ func TestBatchesReadOneBatchAheadOfASlowSender(t *testing.T) {
 func TestBatchesNeitherWaitForMoreInputNorOutlastTheirContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancelCause(t.Context())
+		defer cancel(nil)
 		interrupted := errors.New("interrupted")
 		idlePipe := func(yield func(jobhook.JobEvent, error) bool) {
 			yield(jobhook.JobEvent{}, nil)

@@ -81,7 +81,7 @@ func (c *deadClearCmd) clearAll(ctx context.Context, o *ops.Ops) (int, error) {
 		}
 		total, filter.Until = matching, newest.Add(time.Millisecond)
 	}
-	progress := cli.NewProgress("Clearing", total)
-	defer progress.Close()
-	return o.DeadLetters.ClearAll(ctx, c.Tenant, filter, progress.Add)
+	return inPages(ctx, "Clearing", total, func(ctx context.Context, pageDone func(int)) (int, error) {
+		return o.DeadLetters.ClearAll(ctx, c.Tenant, filter, pageDone)
+	})
 }

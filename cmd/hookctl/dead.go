@@ -3,12 +3,9 @@ package main
 import (
 	"bufio"
 	"context"
-	"fmt"
 	"os"
-	"slices"
 	"strconv"
 
-	"github.com/jobhook/jobhook"
 	"github.com/jobhook/jobhook/delivery"
 	"github.com/jobhook/jobhook/internal/cli"
 	"github.com/jobhook/jobhook/internal/ops"
@@ -21,39 +18,6 @@ type deadCmd struct {
 	Export deadExportCmd `cmd:"" help:"Print them as JSON Lines, oldest first."`
 	Replay deadReplayCmd `cmd:"" help:"Send them again, with the same body and delivery id."`
 	Clear  deadClearCmd  `cmd:"" help:"Delete them for good."`
-}
-
-// deadTotal returns how many dead letters match filter, if that is quick to know.
-func deadTotal(ctx context.Context, o *ops.Ops, tenant jobhook.Tenant, filter delivery.Filter) int {
-	count, _ := o.DeadLetters.Count(ctx, tenant) // the work itself will report a fault
-	switch filter {
-	case delivery.Filter{}:
-		return count.Total
-	case delivery.Filter{Unreplayed: true}:
-		return count.Unreplayed
-	default:
-		return cli.Unknown
-	}
-}
-
-// existing returns ids without repeats, once it has found every one, so that a
-// slip of the hand changes nothing.
-func existing(ctx context.Context, o *ops.Ops, tenant jobhook.Tenant, ids []string) ([]string, error) {
-	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	for _, id := range ids {
-		if _, err := o.DeadLetters.Get(ctx, tenant, id); err != nil {
-			return nil, err
-		}
-	}
-	return ids, nil
-}
-
-// partway adds to err how many dead letters had been dealt with by then.
-func partway(err error, n int, done string) error {
-	if n == 0 {
-		return err
-	}
-	return fmt.Errorf("%w; %s %s before that", err, done, cli.Plural(n, "dead letter"))
 }
 
 type deadListCmd struct {

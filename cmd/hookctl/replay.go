@@ -65,7 +65,7 @@ func (c *deadReplayCmd) replayEach(ctx context.Context, o *ops.Ops) (tasks.Repla
 func (c *deadReplayCmd) replayAll(ctx context.Context, o *ops.Ops) (tasks.Replays, error) {
 	filter := c.filter()
 	filter.Unreplayed = true
-	progress := cli.NewProgress("Replaying", deadTotal(ctx, o, c.Tenant, filter))
-	defer progress.Close()
-	return o.DeadLetters.ReplayAll(ctx, c.Tenant, filter, progress.Add)
+	return inPages(ctx, "Replaying", deadTotal(ctx, o, c.Tenant, filter), func(ctx context.Context, pageDone func(int)) (tasks.Replays, error) {
+		return o.DeadLetters.ReplayAll(ctx, c.Tenant, filter, pageDone)
+	})
 }

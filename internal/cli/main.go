@@ -59,7 +59,7 @@ func Main[G any](name, description string, grammar *G) {
 		if code, quiet := errors.AsType[ExitCode](err); quiet {
 			os.Exit(int(code))
 		}
-		fmt.Fprintf(os.Stderr, "%s: %s\n", name, printable.Line(Explain(err)))
+		Notef("%s: %s", name, strings.Replace(Explain(err), context.Canceled.Error(), "interrupted", 1))
 		os.Exit(1)
 	}
 }

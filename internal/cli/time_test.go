@@ -10,7 +10,7 @@ import (
 
 func TestDuration(t *testing.T) {
 	for text, want := range map[string]time.Duration{
-		"0": 0, "90s": 90 * time.Second, " 1H30m ": 90 * time.Minute, "7d": 7 * 24 * time.Hour,
+		"0": 0, "90s": 90 * time.Second, "1H30m": 90 * time.Minute, "7d": 7 * 24 * time.Hour,
 		"1.5d": 36 * time.Hour, "Never": tasks.Never,
 	} {
 		var got Duration

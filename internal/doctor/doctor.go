@@ -76,7 +76,7 @@ func (r *Report) examine(ctx context.Context, client redis.UniversalClient, keys
 	}
 	for _, check := range []func() error{
 		func() error { return r.checkKeys(ctx, client, keys) },
-		func() error { return r.checkWorkers(o) },
+		func() error { return r.checkWorkers(o, servers) },
 		func() error { return r.checkBacklog(ctx, o) },
 		func() error { return r.checkDeadLetters(ctx, o, servers) },
 		func() error { return r.checkEndpoints(ctx, o) },
@@ -103,11 +103,13 @@ func (r *Report) checkKeys(ctx context.Context, client redis.UniversalClient, ke
 	return err
 }
 
-func (r *Report) checkWorkers(o *ops.Ops) error {
+func (r *Report) checkWorkers(o *ops.Ops, servers []redisconn.Server) error {
 	workers, err := o.Queue.Workers()
 	switch {
 	case err != nil:
 		return err
+	case len(workers) == 0 && slices.ContainsFunc(servers, func(s redisconn.Server) bool { return s.Fullness() >= 1 }):
+		r.add(Warn, "workers", "none has reported, but a full Redis refuses their reports", "Ask each one's /healthz.")
 	case len(workers) == 0:
 		r.add(Risk, "workers", "none is running", "Start `worker` on this Redis. Events wait until then.")
 	default:

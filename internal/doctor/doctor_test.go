@@ -89,3 +89,12 @@ func TestTheTenantWhoseDeadLettersFillRedisIsNamed(t *testing.T) {
 	testkit.Check(t, s.Redis.Client.ConfigSet(t.Context(), "maxmemory", "36mb").Err())
 	want(t, examine(t, s), Warn, "dead letters", "fills much of Redis Save them with `hookctl dead export --tenant large`")
 }
+
+func TestAFullRedisIsNotTakenForAbsentWorkers(t *testing.T) {
+	t.Parallel()
+	s := stack.On(t, testkit.RealRedis(t))
+	testkit.Check(t, s.Redis.Client.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	r := examine(t, s)
+	want(t, r, Risk, "memory", "new events are refused")
+	want(t, r, Warn, "workers", "a full Redis refuses their reports")
+}

@@ -30,9 +30,6 @@ type BadRow struct {
 // rows unless this is a dry run, and reports every bad one. It calls progress
 // after each row. An error means that it could not go on.
 func (o *Ops) Import(ctx context.Context, file io.Reader, dryRun bool, progress func()) (Imported, error) {
-	if err := o.Registry.CheckKeys(ctx); err != nil {
-		return Imported{}, err
-	}
 	im := importer{registry: o.Registry, dryRun: dryRun, lines: map[[2]string]int{}, active: map[jobhook.Tenant]int{}}
 	result, rows := Imported{Bad: []BadRow{}, DryRun: dryRun}, jsonstream.NewReader(file, 1<<20)
 	for row := 1; ; row++ {
@@ -50,7 +47,7 @@ func (o *Ops) Import(ctx context.Context, file io.Reader, dryRun bool, progress 
 		var created bool
 		if err == nil {
 			if created, err = im.take(ctx, r, rows.Line()); err != nil && !isRefusal(err) {
-				return result, fmt.Errorf("stopped at line %d; run it again to go on: %w", rows.Line(), err)
+				return result, fmt.Errorf("stopped at line %d: %w; it is safe to run this again", rows.Line(), err)
 			}
 		}
 		switch {

@@ -64,17 +64,13 @@ func TestAFileWithABadLastEventSendsNothing(t *testing.T) {
 	t.Parallel()
 	redis := testkit.AnyRedis(t)
 	env := testkit.NewEnv(t, redis.URL)
-	var good strings.Builder
-	for n := range 1000 {
-		good.WriteString(eventLine(n))
-	}
 	for problem, data := range map[string]string{
 		"over the limit of 1 MiB":      `["` + strings.Repeat("x", 1<<20) + `"]`,
 		"over the limit of 500 levels": strings.Repeat("[", 501) + strings.Repeat("]", 501),
 		"invalid UTF-8":                "[\"\xff\"]",
 	} {
 		bad := `{"tenant_id":"acme","job_id":1,"event_type":"failed","event_id":"bad","data":` + data + "}"
-		file := writeFile(t, filepath.Join(t.TempDir(), "events.jsonl"), good.String()+bad)
+		file := writeFile(t, filepath.Join(t.TempDir(), "events.jsonl"), eventLines(1000)+bad)
 		wantFailure(t, env.Command("enqueue", "--file", file), "line 1001, event 1001: ", problem, "nothing was sent")
 	}
 	if stored := redis.Dump(t); len(stored) > 0 {

@@ -40,6 +40,15 @@ func eventLine(n int) string {
 	return fmt.Sprintf(`{"tenant_id":"acme","job_id":%d,"event_type":"completed","event_id":"e%[1]d"}`+"\n", n)
 }
 
+// eventLines returns that many events, of one job each.
+func eventLines(count int) string {
+	var lines strings.Builder
+	for n := range count {
+		lines.WriteString(eventLine(n))
+	}
+	return lines.String()
+}
+
 // writeFile writes text to path, and returns that.
 func writeFile(tb testing.TB, path, text string) string {
 	tb.Helper()

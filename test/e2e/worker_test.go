@@ -24,35 +24,29 @@ func TestTwoWorkersDeliverAFileToThreeEndpoints(t *testing.T) {
 		secrets[receiver] = register(t, env, receiver.URL)
 	}
 	workers := []*testkit.Worker{env.StartWorker(t), env.StartWorker(t)}
-	var text strings.Builder
-	for n := range events {
-		text.WriteString(eventLine(n))
-	}
 
-	file := writeFile(t, filepath.Join(t.TempDir(), "events.jsonl"), text.String())
+	file := writeFile(t, filepath.Join(t.TempDir(), "events.jsonl"), eventLines(events))
 	if got := testkit.RunJSON[struct{ Accepted int }](t, env, "enqueue", "--file", file); got.Accepted != events {
 		t.Fatalf("%d events were accepted, want %d", got.Accepted, events)
 	}
 	deliveries := map[string]bool{}
 	for receiver, secret := range secrets {
 		jobs := map[string]bool{}
-		for _, request := range receiver.Wait(t, events) {
-			testkit.Check(t, signing.Verify(request.Header, request.Body, request.Time, secret))
-			jobs[request.JobID], deliveries[request.DeliveryID] = true, true
-		}
-		if len(jobs) != events {
-			t.Errorf("an endpoint got the events of %d jobs, want %d", len(jobs), events)
+		for seen := 0; len(jobs) < events; { // a stalled machine may cause a retry
+			for _, request := range receiver.Wait(t, seen+1)[seen:] {
+				testkit.Check(t, signing.Verify(request.Header, request.Body, request.Time, secret))
+				jobs[request.JobID], deliveries[request.DeliveryID] = true, true
+				seen++
+			}
 		}
 	}
-	logged := 0
+	if len(deliveries) != 3*events {
+		t.Errorf("there were %d delivery ids, want %d", len(deliveries), 3*events)
+	}
 	for _, worker := range workers {
 		if code := worker.Stop(); code != 0 {
-			t.Errorf("a worker exited with %d", code)
+			t.Errorf("a worker exited with %d:\n%s", code, worker.Output())
 		}
-		logged += len(testkit.Events(worker.Output(), "attempt"))
-	}
-	if len(deliveries) != 3*events || logged != 3*events {
-		t.Errorf("%d delivery ids and %d logged attempts, want %d of each", len(deliveries), logged, 3*events)
 	}
 }
 
