@@ -17,14 +17,21 @@ import (
 // privateHost is a name that looks public, and points into a private network.
 const privateHost = "intranet.example.com"
 
-// resolver stands in for DNS, so that the demo needs no network. It knows one name.
+// receiverHost is the receiver's name in the sample traffic. httptest's certificate covers it.
+const receiverHost = "globex.example.com"
+
+// resolver stands in for DNS, so that the demo needs no network. It knows two names.
 type resolver struct{}
 
 func (resolver) LookupNetIP(_ context.Context, _, host string) ([]netip.Addr, error) {
-	if host == privateHost {
+	switch host {
+	case privateHost:
 		return []netip.Addr{netip.MustParseAddr("10.0.0.7")}, nil
+	case receiverHost:
+		return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
+	default:
+		return nil, &net.DNSError{Err: "no such host", Name: host, IsNotFound: true}
 	}
-	return nil, &net.DNSError{Err: "no such host", Name: host, IsNotFound: true}
 }
 
 // A receiver is a tenant's HTTPS server. It verifies every request, as a real
@@ -56,7 +63,8 @@ func (r *receiver) serve(endpoint string, secret registry.Secret, answer answer)
 		n := len(r.verified[endpoint])
 		r.mu.Unlock()
 		status, text := answer(n)
-		http.Error(w, text, status)
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, text) // the worker reports a reply that did not arrive
 	}), string(secret)))
 }
 

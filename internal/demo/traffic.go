@@ -3,8 +3,8 @@ package demo
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/jobhook/jobhook"
@@ -51,7 +51,7 @@ func (d *Demo) Open(ctx context.Context) (Links, error) {
 			failing(1, http.StatusBadGateway, "upstream is unreachable"),
 		},
 	} {
-		e.URL = d.receiver.server.URL + "/" + e.ID
+		e.URL = strings.Replace(d.receiver.server.URL, "127.0.0.1", receiverHost, 1) + "/" + e.ID
 		r, err := d.ops.Registry.Register(ctx, shop, e.Registration)
 		if err != nil {
 			return Links{}, err
@@ -67,24 +67,18 @@ func (d *Demo) Open(ctx context.Context) (Links, error) {
 	return Links{link.URL, d.public.String() + "/queues/", d.public.String() + "/openapi.json", key}, err
 }
 
-// Traffic runs one sample job after another until ctx ends.
+// Traffic runs one sample job after another until ctx ends. The first few come
+// at once, so that every page has something to show when it is opened.
 func (d *Demo) Traffic(ctx context.Context) error {
-	const step = 500 * time.Millisecond
+	const step, atOnce = 500 * time.Millisecond, 6 * eventsPerJob
 	ticker := time.NewTicker(step)
 	defer ticker.Stop()
 	for n := 0; ; n++ {
-		job, stage := fmt.Sprintf("render-%d", 1001+n/4), n%4
-		event := jobhook.JobEvent{Tenant: shop, JobID: job, EventID: fmt.Sprintf("%s-%d", job, stage)}
-		switch {
-		case stage < 3:
-			event.Type, event.Data = jobhook.Progress, fmt.Appendf(nil, `{"percent":%d}`, 25*(stage+1))
-		case rand.N(6) == 0:
-			event.Type, event.Data = jobhook.Failed, []byte(`{"error":"a font is missing"}`)
-		default:
-			event.Type, event.Data = jobhook.Completed, fmt.Appendf(nil, `{"pages":%d}`, 1+rand.N(40))
-		}
-		if _, err := d.ops.Events.Enqueue(context.WithoutCancel(ctx), event); err != nil {
+		if _, err := d.ops.Events.Enqueue(context.WithoutCancel(ctx), sampleEvent(n)); err != nil {
 			return err
+		}
+		if n < atOnce {
+			continue
 		}
 		select {
 		case <-ctx.Done():
@@ -93,4 +87,22 @@ func (d *Demo) Traffic(ctx context.Context) error {
 			d.redis.FastForward(step) // the embedded Redis expires nothing by itself
 		}
 	}
+}
+
+const eventsPerJob = 4
+
+// sampleEvent returns the nth event. A job reports progress three times, and
+// then one in five fails.
+func sampleEvent(n int) jobhook.JobEvent {
+	job, stage := 1001+n/eventsPerJob, 1+n%eventsPerJob
+	event := jobhook.JobEvent{Tenant: shop, JobID: fmt.Sprintf("render-%d", job), EventID: fmt.Sprintf("render-%d-%d", job, stage)}
+	switch {
+	case stage < eventsPerJob:
+		event.Type, event.Data = jobhook.Progress, fmt.Appendf(nil, `{"percent":%d}`, 100*stage/eventsPerJob)
+	case job%5 == 0:
+		event.Type, event.Data = jobhook.Failed, []byte(`{"error":"a font is missing"}`)
+	default:
+		event.Type, event.Data = jobhook.Completed, fmt.Appendf(nil, `{"pages":%d}`, 1+job*7%40)
+	}
+	return event
 }

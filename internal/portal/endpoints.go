@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/jobhook/jobhook/internal/history"
 	"github.com/jobhook/jobhook/internal/ops"
@@ -16,24 +17,31 @@ import (
 type endpoint struct {
 	ops.Endpoint
 	Name  string
-	State badge
 	Chart chart
+}
+
+// Failing reports whether it is active, and its latest attempts have failed.
+func (e endpoint) Failing() bool { return e.Active && !e.Health.FailingSince.IsZero() }
+
+// State sums up its health.
+func (e endpoint) State() badge {
+	switch {
+	case !e.Active:
+		return badge{neutral, "Inactive"}
+	case e.Failing():
+		return badge{bad, "Failing"}
+	case e.Health.LastSuccess.IsZero():
+		return badge{neutral, "No attempts yet"}
+	default:
+		return badge{good, "Healthy"}
+	}
 }
 
 func (v *visit) describe(registrations ...registry.Registration) ([]endpoint, error) {
 	found, err := v.ops.WithHealth(v.ctx, registrations...)
 	endpoints := make([]endpoint, len(found))
 	for i, e := range found {
-		state := badge{good, "Healthy"}
-		switch {
-		case !e.Active:
-			state = badge{neutral, "Inactive"}
-		case !e.Health.FailingSince.IsZero():
-			state = badge{bad, "Failing"}
-		case e.Health.LastSuccess.IsZero():
-			state = badge{neutral, "No attempts yet"}
-		}
-		endpoints[i] = endpoint{e, nameOf(e.Registration), state, newChart(e.Health.Hours)}
+		endpoints[i] = endpoint{e, nameOf(e.Registration), newChart(e.Health.Hours)}
 	}
 	return endpoints, err
 }
@@ -72,10 +80,16 @@ func (v *visit) showEndpoint() error {
 	if err != nil {
 		return err
 	}
+	e := described[0]
+	// Health lags a moment behind, and a test that has just been delivered must
+	// not stand above a warning that the endpoint is failing.
+	if len(entries) > 0 && entries[0].Outcome == history.Delivered {
+		e.Health.FailingSince, e.Health.LastSuccess = time.Time{}, entries[0].Time
+	}
 	return v.render(http.StatusOK, "endpoint", struct {
 		endpoint
 		Recent attemptTable
-	}{described[0], attemptTable{Entries: entries}})
+	}{e, attemptTable{Entries: entries}})
 }
 
 func (v *visit) activate() error {

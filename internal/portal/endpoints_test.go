@@ -34,6 +34,9 @@ func TestAnEndpointShowsItsHealth(t *testing.T) {
 	s.complete(acme, "4")
 	await("3 succeeded 1 failed").want(http.StatusOK, "Failing", "HTTP 410 Gone").find(`<rect class="(bad)"`)
 	v.get("/endpoint?id=e").want(http.StatusOK, "Success rate75%", "replay its dead letters")
+
+	s.Receiver.Answer(nil)
+	v.post("/endpoint/test?id=e", nil).want(http.StatusOK, "The test was delivered", "Healthy").lacks("began failing")
 }
 
 func TestATestShowsItsResult(t *testing.T) {

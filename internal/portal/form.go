@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/egress"
 	"github.com/jobhook/jobhook/registry"
 )
 
@@ -48,6 +49,9 @@ func (f form) status() int {
 func (v *visit) refusedForm(err error) (form, bool) {
 	if errors.Is(err, registry.ErrExists) {
 		err = refuse("id", "another endpoint has this id; choose a different one, or leave it empty")
+	}
+	if blocked, ok := errors.AsType[*egress.BlockedError](err); ok {
+		err = refuse("url", blocked.Reason) // someone who left out "https://" has not heard of SSRF
 	}
 	refused, ok := errors.AsType[*jobhook.FieldError](err)
 	return form{v.r.PostForm, refused}, ok

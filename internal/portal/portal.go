@@ -35,6 +35,7 @@ func New(o *ops.Ops, publicURL *url.URL, log zerolog.Logger) http.Handler {
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /portal/static/{file}", serveStatic)
+	mux.Handle("GET /portal", http.RedirectHandler(p.link("/"), http.StatusSeeOther)) // the mux's own would lose the prefix
 	for pattern, handle := range map[string]handler{
 		"GET /portal/enter":  (*visit).enter,
 		"GET /portal/left":   func(*visit) error { return signedOut },

@@ -41,9 +41,9 @@ func newSite(t *testing.T) *site {
 	return &site{s, s.StartWorker().URL, testkit.NewReceiver(t, nil), t}
 }
 
-func (s *site) endpoint(tenant jobhook.Tenant, id string) registry.Registration {
+func (s *site) endpoint(tenant jobhook.Tenant, id string) {
 	s.t.Helper()
-	return s.Add(registry.Registration{Tenant: tenant, ID: id, URL: s.Receiver.URL + "/hook"})
+	s.Add(registry.Registration{Tenant: tenant, ID: id, URL: s.Receiver.URL + "/hook"})
 }
 
 func (s *site) stored(id string) registry.Registration {

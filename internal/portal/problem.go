@@ -12,7 +12,7 @@ import (
 )
 
 // A problem is a page that says why a request was not served, and what to do.
-type problem struct { //nolint:errname // it is a page first, and an error only so that handlers can return it
+type problem struct {
 	Status      int
 	Title, Text string
 }
@@ -21,14 +21,14 @@ func (p problem) Error() string { return p.Title }
 
 const comeBack = "Go back to the service that sent you here, and open your webhook settings again."
 
-//nolint:errname // see problem
+//nolint:errname // these are pages, and errors only so that handlers can return them
 var (
 	linkExpired  = problem{http.StatusForbidden, "This link has expired", "Links to this portal work for a short time only. " + comeBack}
 	sessionEnded = problem{http.StatusForbidden, "Your session has ended", comeBack + " If you have just done that, allow cookies for this site."}
 	signedOut    = problem{http.StatusOK, "You are signed out", "You can close this tab. To return, open your webhook settings again from the service that sent you here."}
 	staleForm    = problem{http.StatusForbidden, "That page was out of date", "Nothing was changed. Another link to the portal may have been opened in this browser since. Check that the account above is the right one, and try again."}
 	readOnly     = problem{http.StatusForbidden, "You have read-only access", "Nothing was changed. To make changes, ask for a link that allows them."}
-	notFound     = problem{http.StatusNotFound, "Not found", "There is no such page, endpoint or dead letter in this account."}
+	notFound     = problem{http.StatusNotFound, "Not found", "There is no such page, endpoint or dead letter in this account. A dead letter may have been cleared."}
 	tooFast      = problem{http.StatusTooManyRequests, "Too many requests", "Nothing was changed. Wait a few seconds, and try again."}
 	inactive     = problem{http.StatusConflict, "The endpoint is inactive", "Nothing was sent. Activate the endpoint first."}
 	tooMany      = problem{http.StatusConflict, "Too many endpoints", fmt.Sprintf("An account can have %s active endpoints. Deactivate one first.", number(registry.MaxActive))}

@@ -65,7 +65,7 @@ func TestARefusalIsBesideItsFieldAndInputIsKept(t *testing.T) {
 		change         url.Values
 	}{
 		{"url", "Is required", url.Values{"url": {" "}}},
-		{"url", "Blocked SSRF destination", url.Values{"url": {strings.Replace(s.Receiver.URL, "https", "http", 1)}}},
+		{"url", "use https://", url.Values{"url": {strings.Replace(s.Receiver.URL, "https", "http", 1)}}},
 		{"id", "Another endpoint has this id", url.Values{"id": {"taken"}}},
 		{"description", "over the limit", url.Values{"description": {strings.Repeat("x", 1025)}}},
 		{"events", "Choose at least one", url.Values{"events": nil}},

@@ -3,6 +3,7 @@ package browser
 
 import (
 	"context"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -87,10 +88,10 @@ func (t *Tab) CheckContained(origins ...string) {
 	if len(t.requests) == 0 {
 		t.tb.Error("no request was seen")
 	}
-	for _, url := range t.requests {
+	for _, request := range t.requests {
 		// The browser's own controls draw their icons from data: URLs.
-		if !strings.HasPrefix(url, "data:") && !slices.ContainsFunc(origins, func(origin string) bool { return strings.HasPrefix(url, origin+"/") }) {
-			t.tb.Errorf("a page asked for %s", url)
+		if u, err := url.Parse(request); err != nil || u.Scheme != "data" && !slices.Contains(origins, u.Scheme+"://"+u.Host) {
+			t.tb.Errorf("a page asked for %s", request)
 		}
 	}
 	for _, complaint := range t.complaints {
@@ -117,9 +118,19 @@ func Eval[T any](t *Tab, expression string) T {
 }
 
 // Open loads a page, and returns its status.
-func (t *Tab) Open(url string) int {
+func (t *Tab) Open(address string) int {
 	t.tb.Helper()
-	return int(Run(t, "opening "+url, chromedp.NavigateResponse(url)).Status)
+	return int(Run(t, "opening "+address, chromedp.NavigateResponse(address)).Status)
+}
+
+// SignIn answers a page's Basic prompt, after which the browser repeats the
+// password by itself, as it does for a person.
+func (t *Tab) SignIn(address, password string) {
+	t.tb.Helper()
+	u := testkit.Must(url.Parse(address))
+	u.User = url.UserPassword("anyone", password)
+	t.Open(u.String())
+	t.Open(address)
 }
 
 // Follow clicks a link or submits a form, and returns the next page's status.
