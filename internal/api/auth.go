@@ -49,7 +49,8 @@ func (p permission) roles() string {
 	for _, role := range grants[p].roles {
 		names = append(names, string(role))
 	}
-	return strings.Join(names, " or ")
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " or " + names[last]
 }
 
 // check returns a problem unless key has p for tenant.

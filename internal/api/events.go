@@ -25,7 +25,7 @@ func (s *server) eventRoutes() {
 		description: "202 means that Redis has it. After a 503 or no answer, send it again with the same event_id.",
 	}, s.publish)
 	handle(s, route{
-		id: "publish-batch", pattern: "POST /events/batch", needs: toPublish, status: http.StatusAccepted,
+		id: "publish-batch", pattern: "POST /events/batch", needs: toPublish, status: http.StatusAccepted, slow: true,
 		events: &huma.Schema{Type: huma.TypeArray, Items: event, MaxItems: new(maxBatch)},
 		tag:    "Events", summary: "Publish a batch of events",
 		description: "They are accepted in the order given. If one is not valid, none is accepted. JSON Lines will do in place of an array.",

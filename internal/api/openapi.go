@@ -10,6 +10,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/jobhook/jobhook"
+	"github.com/jobhook/jobhook/delivery"
 	"github.com/jobhook/jobhook/internal/buildinfo"
 	"github.com/jobhook/jobhook/internal/health"
 	"github.com/jobhook/jobhook/internal/history"
@@ -25,6 +26,9 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[ops.Revealed]():     "RegistrationWithSecret",
 	reflect.TypeFor[ops.Endpoint]():     "RegistrationWithHealth",
 	reflect.TypeFor[tasks.Result]():     "TestResult",
+
+	reflect.TypeFor[Page[ops.Endpoint]]():        "RegistrationPage",
+	reflect.TypeFor[Page[delivery.DeadLetter]](): "DeadLetterPage",
 }
 
 // humaConfig is not huma's default one, which serves a page of scripts from

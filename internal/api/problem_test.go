@@ -42,7 +42,7 @@ func TestRedisHangs(t *testing.T) {
 
 func TestRedisRefusesWrites(t *testing.T) {
 	t.Parallel()
-	f := withoutWorker(t, testkit.RealRedis(t, "--min-replicas-to-write", "0"))
+	f := withoutWorker(t, testkit.RealRedis(t))
 	testkit.Check(t, f.Redis.Client.ConfigSet(t.Context(), "min-replicas-to-write", "1").Err())
 	f.unavailable("POST "+acme+"/events", oneEvent).has("same event_id")
 	testkit.Eventually(t, "the audit line of a change that may have been made", func() bool {
@@ -53,22 +53,22 @@ func TestRedisRefusesWrites(t *testing.T) {
 
 func TestRedisIsFull(t *testing.T) {
 	t.Parallel()
-	f := withoutWorker(t, testkit.RealRedis(t, "--maxmemory", "12mb"))
+	f := withoutWorker(t, testkit.RealRedis(t, "--maxmemory", "7mb"))
 	var batch strings.Builder
-	for job := range 70 {
+	for job := range 15 {
 		batch.WriteString(`{"job_id":` + strconv.Itoa(job) + `,"event_type":"failed","data":["` + strings.Repeat("x", 100_000) + `"]}`)
 	}
 	// Every event that is stored is owned up to, and no other.
 	told, r := 0, f.do("POST "+acme+"/events/batch", batch.String())
 	for ; r.status == 202; r = f.do("POST "+acme+"/events/batch", batch.String()) {
-		told += 70
+		told += 15
 	}
 	told += decode[struct{ Done int }](r.refused(503, "").has("nearly full")).Done
 	if stored := len(f.Entries("acme", history.Filter{Outcome: history.Accepted})); stored != told || told == 0 {
 		t.Errorf("Redis has %d events, and the producer was told of %d", stored, told)
 	}
 
-	testkit.Check(t, f.Redis.Client.ConfigSet(t.Context(), "maxmemory", "2mb").Err())
+	testkit.Check(t, f.Redis.Client.ConfigSet(t.Context(), "maxmemory", "1mb").Err())
 	f.unavailable("POST "+acme+"/events", oneEvent).has("nearly full")
 	f.unavailable("POST "+acme+"/registrations", `{"url":"https://127.0.0.1/"}`)
 	f.do("GET "+acme+"/attempts", "").want(200)
