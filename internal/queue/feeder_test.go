@@ -110,3 +110,12 @@ func TestAWorkerHoldsABoundedNumberOfBytes(t *testing.T) {
 	}
 	want(t, "tasks of 1 MiB in hand", held, maxBytesInHand>>20)
 }
+
+func TestRunningAWholeLineByHandLeavesItInLineAndCounted(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testkit.AnyRedis(t))
+	r.store(EndpointLine("t", "e"), "a", "b", "c", "d", "e", "f")
+	testkit.Must(r.inspector.RunAllAggregatingTasks("jobhook", string(EndpointLine("t", "e"))))
+	want(t, "taken", ids(r.worker(100).next()), "abcd")
+	want(t, "waiting", testkit.Must(r.Backlog(t.Context())).Waiting, 2)
+}

@@ -99,11 +99,9 @@ local joining = {}
 local function flush()
   for group, members in pairs(joining) do
     redis.call('ZADD', GROUP .. group, unpack(members))
+    redis.call('SADD', ASYNQ .. 'groups', group)
     local party = partyOf(group)
-    if isHeld(group) then
-      redis.call('SADD', ASYNQ .. 'groups', group)
-    elseif redis.call('ZADD', TENANT .. party .. ':ready', 'NX', NOW, group) == 1 then
-      redis.call('SADD', ASYNQ .. 'groups', group)
+    if not isHeld(group) and redis.call('ZADD', TENANT .. party .. ':ready', 'NX', NOW, group) == 1 then
       if redis.call('ZADD', TURNS, 'NX', int(now - HEAD_START), party) == 0 then
         redis.call('ZADD', TURNS, 'LT', NOW, party)
       end
