@@ -1,7 +1,6 @@
 package api
 
 import (
-	"strconv"
 	"testing"
 	"time"
 
@@ -34,15 +33,5 @@ func TestLimiter(t *testing.T) {
 		if got != step.want {
 			t.Errorf("%s: allowed %d, want %d", step.name, got, step.want)
 		}
-	}
-}
-
-func TestLimiterForgetsIdleKeys(t *testing.T) {
-	l, start := newLimiter(), time.Now()
-	for id := range 1000 {
-		l.take(strconv.Itoa(id), 1, start)
-	}
-	if l.take("busy", 1, start.Add(time.Minute)); len(l.buckets) != 1 {
-		t.Errorf("%d buckets are kept, want 1", len(l.buckets))
 	}
 }

@@ -13,13 +13,17 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/jobhook/jobhook/internal/ops"
+	"github.com/jobhook/jobhook/internal/ratelimit"
 )
+
+// What one tenant may ask of one worker's portal. People never get near it.
+const requestsPerSecond, requestBurst = 5, 100
 
 type portal struct {
 	ops    *ops.Ops
 	log    zerolog.Logger
 	pages  pages
-	limits *limits
+	limits *ratelimit.Limiter
 
 	// Links and cookies come from the public URL alone, so a proxy may rewrite
 	// the Host and strip a prefix without telling us.
@@ -30,7 +34,7 @@ type portal struct {
 // New returns the handler of everything under /portal/. publicURL is where
 // browsers reach the listener.
 func New(o *ops.Ops, publicURL *url.URL, log zerolog.Logger) http.Handler {
-	p := &portal{ops: o, log: log, limits: newLimits(), root: publicURL.EscapedPath() + "/portal", secure: publicURL.Scheme == "https"}
+	p := &portal{ops: o, log: log, limits: ratelimit.New(requestsPerSecond, requestBurst), root: publicURL.EscapedPath() + "/portal", secure: publicURL.Scheme == "https"}
 	p.pages = parsePages(p.link)
 
 	mux := http.NewServeMux()

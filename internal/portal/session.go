@@ -44,7 +44,7 @@ func (v *visit) enter() error {
 	if err != nil {
 		return err
 	}
-	if !v.limits.allow(entered.Tenant, time.Now()) {
+	if !v.limits.Allow(string(entered.Tenant), 1, time.Now()) {
 		// A link can be used again and again, and must not fill Redis with sessions.
 		return errors.Join(tooFast, v.ops.Access.Leave(v.ctx, token))
 	}
@@ -74,7 +74,7 @@ func inside(next handler) handler {
 			return err
 		}
 		v.session = session(cookie.Value)
-		if !v.limits.allow(v.Tenant, time.Now()) {
+		if !v.limits.Allow(string(v.Tenant), 1, time.Now()) {
 			return tooFast
 		}
 		if v.r.Method == http.MethodPost {

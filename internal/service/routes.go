@@ -31,7 +31,9 @@ func (s *Service) routes(running context.Context) (public, admin *http.ServeMux)
 	v1 := api.New(s.Ops, s.config.PublicURL, s.config.Logger)
 	public.Handle("/v1/", s.metrics.CountRequests(v1))
 	public.Handle("GET /openapi.json", v1)
-	public.Handle("/portal/", portal.New(s.Ops, s.config.PublicURL, s.config.Logger))
+	pages := portal.New(s.Ops, s.config.PublicURL, s.config.Logger)
+	public.Handle("/portal/", pages)
+	public.Handle("/portal", pages) // the mux's own redirect would drop a proxy's prefix
 	admin.Handle("/queues/", dashboard.New(s.Ops, s.sender.DeadLetters, s.config.Logger))
 	admin.Handle("GET /metrics", s.metrics)
 	return public, admin
