@@ -36,20 +36,20 @@ func (s *site) auditSince(healed time.Time) tally {
 
 const asynqPrefix = "asynq:{jobhook}:"
 
-// awaitDrained waits until no task waits or runs. Its patience is for two
-// recoveries of a lease, since a fault can make the first fail.
+// awaitDrained waits until no task waits or runs. It gives up when no request has
+// come for longer than the slowest recovery of a lease.
 func (s *site) awaitDrained() {
-	drained := false
-	defer func() {
-		if !drained {
-			s.t.Logf("left in Redis: %.2000q", s.stranded())
+	lists := []string{asynqPrefix + "pending", asynqPrefix + "active", asynqPrefix + "retry", asynqPrefix + "groups"}
+	requests, lastCame := 0, time.Now()
+	for testkit.Must(s.redis.Client.Exists(s.t.Context(), lists...).Result()) > 0 {
+		if n := s.receiver.count(); n > requests {
+			requests, lastCame = n, time.Now()
+		} else if time.Since(lastCame) > resumeWithin+testkit.Patience {
+			s.t.Error("work has stopped, and is not done")
+			return
 		}
-	}()
-	testkit.Within(s.t, 4*time.Minute, "the queue to drain", func() bool {
-		left, err := s.redis.Client.Exists(s.t.Context(), asynqPrefix+"pending", asynqPrefix+"active", asynqPrefix+"retry", asynqPrefix+"groups").Result()
-		return err == nil && left == 0
-	})
-	drained = true
+		time.Sleep(50 * time.Millisecond)
+	}
 }
 
 // workKey matches what only unfinished work should keep in Redis: asynq's lists
@@ -90,7 +90,8 @@ const noExpiry = -1 // as TTL reports it
 // program passes over the refusal.
 func (s *site) checkNothingForbidden() {
 	for _, entry := range testkit.Must(s.redis.Client.ACLLog(s.t.Context(), 100).Result()) {
-		if !slices.Contains(s.hidden, entry.Object) {
+		// go-redis greets with CLIENT SETINFO, which Redis 6 counts as dangerous.
+		if entry.Object != "client" && !slices.Contains(s.hidden, entry.Object) {
 			s.t.Errorf("the documented ACL refused the %s %q", entry.Reason, entry.Object)
 		}
 	}

@@ -102,7 +102,7 @@ func fullOfDeadLetters(s *site) tally {
 
 	// Workers give up the archive's copies, so only a refusal after that lasts.
 	refused := s.fill()
-	for {
+	for !s.t.Failed() {
 		s.awaitDrained()
 		testkit.Eventually(s.t, "the archive to be given up", func() bool {
 			return s.memory("used_memory") < 80 || s.redis.Client.Exists(s.t.Context(), asynqPrefix+"archived").Val() == 0
