@@ -4,6 +4,9 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # RACE=1 turns on the race detector, which needs a C compiler.
 TESTFLAGS := $(if $(RACE),-race)
 
+# Property tests draw the same cases on every run, unless given another seed.
+export RAPID_SEED ?= 1
+
 .PHONY: build demo test lint fuzz faults faults-short bench dist clean
 
 build: ## Build the three programs into bin/

@@ -1,8 +1,6 @@
 package delivery_test
 
 import (
-	"flag"
-	"log"
 	"net/netip"
 	"testing"
 	"time"
@@ -17,12 +15,7 @@ import (
 	"github.com/jobhook/jobhook/registry"
 )
 
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		log.Fatal(err)
-	}
-	goleak.VerifyTestMain(m)
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const secret = "a secret of the usual length"
 

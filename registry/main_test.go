@@ -2,9 +2,7 @@ package registry_test
 
 import (
 	"errors"
-	"flag"
 	"iter"
-	"log"
 	"strings"
 	"testing"
 
@@ -16,12 +14,7 @@ import (
 	"github.com/jobhook/jobhook/registry"
 )
 
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		log.Fatal(err)
-	}
-	goleak.VerifyTestMain(m)
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type registration = registry.Registration
 
