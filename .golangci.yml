@@ -102,6 +102,11 @@ linters:
               desc: ops is built on tasks
             - pkg: github.com/jobhook/jobhook/internal/portal
               desc: a front end
+        commands-only:
+          files: ["**/internal/**/*.go", "!**/internal/cli/*.go", "!$test"]
+          deny:
+            - pkg: github.com/jobhook/jobhook/internal/cli
+              desc: it is for the commands
   exclusions:
     presets: [std-error-handling]
 

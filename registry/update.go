@@ -62,7 +62,7 @@ func (s *Store) Rotate(ctx context.Context, tenant jobhook.Tenant, id string, se
 		return Registration{}, err
 	}
 	if overlap < 0 || overlap > maxOverlap {
-		return Registration{}, refuse("overlap", "%v is outside 0 to 90 days", overlap)
+		return Registration{}, refuse("overlap", "must be from 0 to 90 days")
 	}
 	return s.edit(ctx, tenant, id, func(r *Registration) error {
 		if secret == r.Secret {

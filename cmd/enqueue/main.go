@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/timetext"
 	"github.com/jobhook/jobhook/internal/tracing"
 	"github.com/jobhook/jobhook/tasks"
 )
@@ -19,14 +20,14 @@ Examples:
   enqueue --file events.jsonl`
 
 type command struct {
-	Tenant  string       `placeholder:"T" help:"Whose job it is."`
-	Job     string       `placeholder:"J" help:"The job's id."`
-	Type    string       `placeholder:"TYPE" help:"progress, completed, failed or cancelled."`
-	Data    string       `placeholder:"JSON" help:"An object or array. It is not encrypted: keep secrets out of it."`
-	ID      *string      `placeholder:"ID" help:"The event's id. A repeat within 24 hours is not sent again, so a retry is safe."`
-	Time    string       `placeholder:"TIME" help:"When it happened, in RFC 3339. The default is now."`
-	Wait    bool         `help:"Stay until every delivery has ended, and report each."`
-	Timeout cli.Duration `default:"20m" help:"How long --wait stays."`
+	Tenant  string            `placeholder:"T" help:"Whose job it is."`
+	Job     string            `placeholder:"J" help:"The job's id."`
+	Type    string            `placeholder:"TYPE" help:"progress, completed, failed or cancelled."`
+	Data    string            `placeholder:"JSON" help:"An object or array. It is not encrypted: keep secrets out of it."`
+	ID      *string           `placeholder:"ID" help:"The event's id. A repeat within 24 hours is not sent again, so a retry is safe."`
+	Time    string            `placeholder:"TIME" help:"When it happened, in RFC 3339. The default is now."`
+	Wait    bool              `help:"Stay until every delivery has ended, and report each."`
+	Timeout timetext.Duration `default:"20m" help:"How long --wait stays."`
 
 	File string `placeholder:"FILE" help:"Events as JSON Lines, one object or an array. A file is checked whole before any is sent; - sends standard input as it comes."`
 

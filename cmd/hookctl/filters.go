@@ -7,7 +7,7 @@ import (
 
 	"github.com/jobhook/jobhook"
 	"github.com/jobhook/jobhook/delivery"
-	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/timetext"
 )
 
 // Every filter refuses an empty value. That is a script's unset variable, and
@@ -23,10 +23,10 @@ type about struct {
 // deadFilter is the flags that pick dead letters.
 type deadFilter struct {
 	about
-	Status     *status    `placeholder:"CODE" help:"Only those whose last reply had this HTTP status, or none for no reply."`
-	Since      cli.Moment `placeholder:"TIME" help:"Only those that failed since: an RFC 3339 time, a day in UTC, or an age such as 2h."`
-	Until      cli.Moment `placeholder:"TIME" help:"Only those that failed before."`
-	Unreplayed bool       `help:"Only those that have not been replayed."`
+	Status     *status         `placeholder:"CODE" help:"Only those whose last reply had this HTTP status, or none for no reply."`
+	Since      timetext.Moment `placeholder:"TIME" help:"Only those that failed since: an RFC 3339 time, a day in UTC, or an age such as 2h."`
+	Until      timetext.Moment `placeholder:"TIME" help:"Only those that failed before."`
+	Unreplayed bool            `help:"Only those that have not been replayed."`
 }
 
 func (f deadFilter) filter() delivery.Filter {

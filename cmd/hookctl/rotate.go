@@ -6,13 +6,14 @@ import (
 
 	"github.com/jobhook/jobhook/internal/cli"
 	"github.com/jobhook/jobhook/internal/ops"
+	"github.com/jobhook/jobhook/internal/timetext"
 	"github.com/jobhook/jobhook/registry"
 )
 
 type rotateCmd struct {
 	forEndpoint
-	Overlap *cli.Duration `xor:"end" placeholder:"24h" help:"How long the old secret stays in force."`
-	Now     bool          `xor:"end" help:"End the old secret at once, as after a leak."`
+	Overlap *timetext.Duration `xor:"end" placeholder:"24h" help:"How long the old secret stays in force."`
+	Now     bool               `xor:"end" help:"End the old secret at once, as after a leak."`
 	secretFile
 }
 

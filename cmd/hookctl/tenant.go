@@ -8,12 +8,13 @@ import (
 	"github.com/jobhook/jobhook/internal/access"
 	"github.com/jobhook/jobhook/internal/cli"
 	"github.com/jobhook/jobhook/internal/ops"
+	"github.com/jobhook/jobhook/internal/timetext"
 )
 
 type portalLinkCmd struct {
 	forTenant
-	ExpiresIn cli.Duration `default:"15m" help:"How long the link works, up to 24h."`
-	ReadOnly  bool         `help:"The visitor may change nothing."`
+	ExpiresIn timetext.Duration `default:"15m" help:"How long the link works, up to 24h."`
+	ReadOnly  bool              `help:"The visitor may change nothing."`
 	cli.Web   `group:"Settings:"`
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/jobhook/jobhook/egress"
 	"github.com/jobhook/jobhook/internal/cli"
 	"github.com/jobhook/jobhook/internal/service"
+	"github.com/jobhook/jobhook/internal/timetext"
 	"github.com/jobhook/jobhook/internal/tracing"
 	"github.com/jobhook/jobhook/registry"
 )
@@ -41,9 +42,9 @@ type command struct {
 	RetryPolicy jobhook.RetryPolicy `env:"JOBHOOK_RETRY_POLICY" default:"default" help:"For registrations that have none: default, aggressive, patient, or such as 8,2s,10m."`
 	Concurrency int                 `env:"JOBHOOK_CONCURRENCY" default:"2048" help:"Tasks in hand at once."`
 
-	AbandonAfter       cli.Duration `env:"JOBHOOK_ABANDON_AFTER" default:"7d" help:"Deactivate an endpoint that has failed for this long, or never."`
-	AbandonDeadLetters int          `env:"JOBHOOK_ABANDON_DEAD_LETTERS" default:"1000" help:"...and made this many dead letters in that time."`
-	DeadRetention      cli.Duration `env:"JOBHOOK_DEAD_RETENTION" default:"never" help:"Clear dead letters once they are this old."`
+	AbandonAfter       timetext.Duration `env:"JOBHOOK_ABANDON_AFTER" default:"7d" help:"Deactivate an endpoint that has failed for this long, or never."`
+	AbandonDeadLetters int               `env:"JOBHOOK_ABANDON_DEAD_LETTERS" default:"1000" help:"...and made this many dead letters in that time."`
+	DeadRetention      timetext.Duration `env:"JOBHOOK_DEAD_RETENTION" default:"never" help:"Clear dead letters once they are this old."`
 
 	LogLevel string `env:"JOBHOOK_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/jobhook/jobhook/delivery"
-	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/timetext"
 	"github.com/jobhook/jobhook/tasks"
 )
 
@@ -48,10 +48,10 @@ func (s *server) deadLetterRoutes() {
 type DeadFilter struct {
 	InTenant
 	About
-	Status     string     `query:"status" pattern:"^([1-9][0-9][0-9]|none)$" patternDescription:"an HTTP status such as 503, or none" doc:"Only those whose last reply had this HTTP status, or none for no reply."`
-	Since      cli.Moment `query:"since" doc:"Only those that failed at or after: an RFC 3339 time, a day in UTC, or an age such as 2h."`
-	Until      cli.Moment `query:"until" doc:"Only those that failed before."`
-	Unreplayed bool       `query:"unreplayed" doc:"Only those that have not been replayed."`
+	Status     string          `query:"status" pattern:"^([1-9][0-9][0-9]|none)$" patternDescription:"an HTTP status such as 503, or none" doc:"Only those whose last reply had this HTTP status, or none for no reply."`
+	Since      timetext.Moment `query:"since" doc:"Only those that failed at or after: an RFC 3339 time, a day in UTC, or an age such as 2h."`
+	Until      timetext.Moment `query:"until" doc:"Only those that failed before."`
+	Unreplayed bool            `query:"unreplayed" doc:"Only those that have not been replayed."`
 }
 
 func (f DeadFilter) filter() (delivery.Filter, error) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/jobhook/jobhook/internal/cli"
+	"github.com/jobhook/jobhook/internal/timetext"
 )
 
 // A quantity is a whole number, or a string with a unit as the commands take it.
@@ -34,7 +34,7 @@ func (q *quantity) duration(field string, usual time.Duration) (time.Duration, e
 	if strings.Trim(text, "0123456789") == "" {
 		text += "s"
 	}
-	var d cli.Duration
+	var d timetext.Duration
 	if d.UnmarshalText([]byte(text)) != nil {
 		return 0, refuse(field, "%.40q is not a number of seconds, or a length of time such as 90s, 12h or 7d", string(*q))
 	}

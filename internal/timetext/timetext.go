@@ -1,4 +1,5 @@
-package cli
+// Package timetext reads times and lengths of time as people type them.
+package timetext
 
 import (
 	"fmt"
@@ -53,12 +54,4 @@ func (m *Moment) UnmarshalText(text []byte) (err error) {
 		return fmt.Errorf("%.40q is not a time with its offset such as 2026-03-04T05:06:07Z, a day such as 2026-03-04, or an age such as 2h", text)
 	}
 	return nil
-}
-
-// When formats a time for a table, in UTC. The zero time is "-".
-func When(t time.Time) string {
-	if t.IsZero() {
-		return "-"
-	}
-	return t.UTC().Format("2006-01-02 15:04:05Z")
 }

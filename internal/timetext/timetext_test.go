@@ -1,4 +1,4 @@
-package cli
+package timetext
 
 import (
 	"testing"
@@ -37,6 +37,7 @@ func FuzzDuration(f *testing.F) {
 }
 
 func TestMoment(t *testing.T) {
+	const layout = time.DateTime + "Z"
 	synctest.Test(t, func(t *testing.T) { // in which it is midnight UTC, 1 January 2000
 		for text, want := range map[string]string{
 			"2h":                        "1999-12-31 22:00:00Z",
@@ -46,8 +47,8 @@ func TestMoment(t *testing.T) {
 			"2026-03-04 05:06:07Z":      "2026-03-04 05:06:07Z", // as tables print it
 		} {
 			var got Moment
-			if err := got.UnmarshalText([]byte(text)); err != nil || When(got.Time) != want {
-				t.Errorf("%q gave %s, %v; want %s", text, When(got.Time), err, want)
+			if err := got.UnmarshalText([]byte(text)); err != nil || got.UTC().Format(layout) != want {
+				t.Errorf("%q gave %s, %v; want %s", text, got, err, want)
 			}
 		}
 		for _, text := range []string{"", "never", "yesterday", "03/04/2026", "2026-03-04 05:06:07", "0001-01-01"} {
