@@ -95,54 +95,31 @@ func (r *Reader) Next() ([]byte, error) {
 	}
 }
 
-// object reads up to the brace that matches the one just read. Each run of
-// white space becomes one space, so that indentation takes no memory.
+// object reads up to the brace that matches the one just read.
 func (r *Reader) object() ([]byte, error) {
 	// The limit is on content. Names, punctuation and escapes get some slack.
 	const slack = 8 << 10
-	object := append(make([]byte, 0, 512), '{')
-	var inString, escaped bool
-	depth, spaces := 1, 0
-	last := byte('{') // the last byte that was not white space
-	for depth > 0 {
-		c, err := r.in.ReadByte()
-		switch {
-		case errors.Is(err, io.EOF):
+	o := object{text: []byte{'{'}, depth: 1, last: '{'}
+	for o.depth > 0 {
+		if _, err := r.in.Peek(1); errors.Is(err, io.EOF) {
 			r.place = outside
 			return nil, Error("the input ends before this JSON object is closed")
-		case err != nil:
+		} else if err != nil {
 			return nil, err
-		case len(object)-spaces > r.limit+slack:
-			return nil, r.skipLine(fmt.Sprintf("the object is over the limit of %d MiB", r.limit>>20))
-		case c == '\n' && inString:
-			r.line++
-			return nil, r.fail(`a JSON string is not closed at the end of the line; write a line break as \n`)
-		case escaped:
-			escaped = false
-		case inString:
-			escaped, inString = c == '\\', c != '"'
-		case c == ' ' || c == '\t' || c == '\r' || c == '\n':
-			if c == '\n' {
-				r.line++
-			}
-			if object[len(object)-1] != ' ' {
-				object = append(object, ' ')
-				spaces++
-			}
-			continue
-		case c == '{' && r.line > r.start && last != ':' && (depth == 1 || last != ',' && last != '['):
-			_ = r.in.UnreadByte() // it starts the next object
-			return nil, r.fail("this JSON object is not closed before the next one starts")
-		case c == '"':
-			inString = true
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			depth--
 		}
-		object, last = append(object, c), c
+		room := r.limit + slack - o.size()
+		if room < 0 {
+			return nil, r.skipLine(fmt.Sprintf("the object is over the limit of %d MiB", r.limit>>20))
+		}
+		chunk, _ := r.in.Peek(min(r.in.Buffered(), room+1))
+		n, problem := o.add(chunk)
+		_, _ = r.in.Discard(n) // they are buffered
+		r.line = r.start + o.lines
+		if problem != "" {
+			return nil, r.fail(problem)
+		}
 	}
-	return object, nil
+	return o.text, nil
 }
 
 // fail returns an [Error] that the reader can go on from.
