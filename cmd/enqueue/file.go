@@ -27,6 +27,7 @@ func (c *command) sendFile(ctx context.Context) error {
 		return err
 	}
 	defer file.Close()
+	go cli.PaceGC(ctx)
 
 	// Standard input, and a pipe by any other name, can be read only once.
 	total := cli.Unknown

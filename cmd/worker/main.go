@@ -56,6 +56,7 @@ func (c *command) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	go cli.PaceGC(ctx)
 	tracing.LogFailures(config.Logger)
 	_, stopTracing, err := tracing.Start(ctx, "jobhook") // each task names its own parent span
 	if err != nil {
