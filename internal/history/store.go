@@ -61,8 +61,10 @@ func (s *Store) Add(ctx context.Context, pipe redis.Pipeliner, tenant jobhook.Te
 	}
 	key := s.key(tenant, which)
 	pipe.Do(ctx, "xadd", key, "maxlen", "~", streams[which].limit, "*", "e", e.encode())
-	pipe.XTrimMinID(ctx, key, horizon())
-	pipe.Expire(ctx, key, MaxAge)
+	if e.Outcome != Accepted { // a worker's entry about the event will follow
+		pipe.XTrimMinID(ctx, key, horizon())
+		pipe.Expire(ctx, key, MaxAge)
+	}
 }
 
 // horizon returns the id of the oldest entry that may still be shown.

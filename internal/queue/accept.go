@@ -31,6 +31,9 @@ const (
 	RoomForMoves  Room = 100 // the task replaces one that is already stored
 )
 
+// crowd is the number of lines from which one call's tasks get no head start.
+const crowd = 32
+
 // An Offer is a task to store, with its conditions.
 type Offer struct {
 	Spec // Chain counts only for a tenant whose rules ask for order
@@ -112,7 +115,11 @@ func (q *Queue) acceptInOrder(ctx context.Context, shard keyspace.Shard, offers 
 }
 
 func (q *Queue) accept(ctx context.Context, shard keyspace.Shard, offers []Offer) ([]Verdict, error) {
-	c := newCall(shard, len(offers))
+	lines := map[Line]bool{}
+	for _, o := range offers {
+		lines[o.Line] = true
+	}
+	c := newCall(shard, len(lines) >= crowd, len(offers))
 	for _, o := range offers {
 		c.add(o.ID, string(o.Line), o.message(shard), keyspace.Escape(o.Chain),
 			int(o.Room), mark(o.Once), o.Claim, o.Replaces.ID, o.Replaces.Letter)

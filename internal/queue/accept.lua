@@ -2,8 +2,9 @@
 -- repeat, the task, its place in its job's order and its effects are one step:
 -- no producer's crash can leave a mark without a task, or a gap in the order.
 --
--- Arguments: a count; for each task, the values read below and its effects;
--- then the batch's upkeep. Replies "stored", "refused" or "full" for each.
+-- Arguments: whether they are a crowd; a count; for each task, the values read
+-- below and its effects; then the batch's upkeep. Replies "stored", "refused" or
+-- "full" for each.
 
 local SEEN_FOR = 24 * 60 * 60
 
@@ -29,7 +30,7 @@ end
 redis.call('LPUSH', OURS .. 'bell', 1)
 redis.call('LTRIM', OURS .. 'bell', 0, 0)
 
-local replies = {}
+local replies, crowd = {}, args(1) == '1'
 for i = 1, tonumber(args(1)) do
   local id, line, msg, chain, room, once, claim, mirror, letter = args(9)
   local full = used >= limit * room / 100
@@ -42,7 +43,7 @@ for i = 1, tonumber(args(1)) do
   elseif commands(true, claim == '1') == 0 and claim == '1' then
     replies[i] = 'refused'
   else
-    store(id, line, msg, chain ~= '' and needsOrder(line) and chain or '')
+    store(id, line, msg, chain ~= '' and needsOrder(line) and chain or '', crowd)
     if mirror ~= '' then drop(mirror, letter) end
     replies[i] = 'stored'
   end

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 	"github.com/rs/zerolog"
 
@@ -117,7 +116,7 @@ func (f *feeder) take(ctx context.Context) (time.Duration, error) {
 			task: Task{
 				ID: text(0), Note: text(3), Letter: text(4),
 				Chained: text(5) != "", Superseded: text(6) != "", RulesVersion: text(7),
-				Recovered: string(bytesField([]byte(text(1)), fieldError)) == asynq.ErrLeaseExpired.Error(),
+				Recovered: recovered(text(1)),
 			},
 			message: text(1), size: len(text(1)), line: text(2), token: token, feeder: f, began: now,
 		})

@@ -28,21 +28,72 @@ func TestALineIsServedInOrderWithinItsCapOverAllWorkers(t *testing.T) {
 	want(t, "after a good answer", ids(second.next()), "ba")
 }
 
-func TestANewcomerGoesFirstAndThenPartiesTakeTurns(t *testing.T) {
+func TestATricklePassesBurstsWhichTakeTurns(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testkit.AnyRedis(t))
-	r.store(EndpointLine("a", "e"), "a1", "a2", "a3")
-	r.store(EndpointLine("b", "e"), "b1", "b2", "b3")
+	r.store(EndpointLine("a", "e"), numbered("a", 70)...)
+	r.store(EndpointLine("b", "e"), numbered("b", 70)...)
 	w, order := r.worker(1), ""
-	for i := range 7 {
+	for i := range 8 {
 		if i == 3 {
-			r.store(EndpointLine("c", "e"), "c1")
+			r.store(EndpointLine("c", "e"), numbered("c", 2)...)
 		}
 		turns := w.next()
 		order += ids(turns)
 		w.end(turns[0], Result{Ending: Done})
 	}
-	want(t, "order", order, "a1b1a2c1b2a3b3")
+	want(t, "order", order, "a1b1a2c1c2b2a3b3")
+}
+
+func TestATricklePassesACrowdAndWhatThatSpawns(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testkit.AnyRedis(t))
+	var offers []Offer
+	for _, id := range numbered("crowd", crowd) {
+		offers = append(offers, Offer{Spec: Spec{ID: id, Line: EventLine(jobhook.Tenant(id))}, Room: RoomForEvents})
+	}
+	testkit.Must(r.Accept(t.Context(), offers...))
+	w := r.worker(1)
+	first := w.next()[0]
+	w.end(first, Result{Ending: Done, Spawn: []Spec{{ID: "copy", Line: EndpointLine(Line(first.line).Tenant(), "e")}}})
+
+	r.store(EventLine("quiet"), "q")
+	want(t, "the next", ids(w.next()), "q")
+}
+
+func TestATakeStartsFewLinesThatMayNeedAConnection(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testkit.AnyRedis(t))
+	for _, id := range numbered("e", 20) {
+		r.store(EndpointLine("t", id), id)
+	}
+	w := r.worker(100)
+	for _, n := range []int{8, 8, 4} {
+		turns := w.next()
+		want(t, "lines that have never answered", len(turns), n)
+		for _, turn := range turns {
+			w.end(turn, Result{Ending: Done, Signal: Good})
+		}
+	}
+	for _, id := range numbered("e", 20) {
+		r.store(EndpointLine("t", id), id)
+	}
+	want(t, "lines that have just answered", len(w.next()), 20)
+}
+
+func TestAWorkerThatIsBehindLeavesWorkInRedis(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testkit.AnyRedis(t))
+	for _, id := range numbered("t", maxQueued/4+1) {
+		r.store(EventLine(jobhook.Tenant(id)), numbered(id+"-", 4)...)
+	}
+	w, held := r.worker(100*maxQueued), 0
+	for turns := w.next(); len(turns) > 0; turns = w.next() {
+		held += len(turns)
+	}
+	want(t, "tasks in hand, none with its handler", held, maxQueued)
+	defer w.hand.handle()()
+	want(t, "once one has its handler", len(w.next()), 1)
 }
 
 func TestACrowdedWorkerKeepsRoomFromLinesThatHang(t *testing.T) {
@@ -57,7 +108,7 @@ func TestACrowdedWorkerKeepsRoomFromLinesThatHang(t *testing.T) {
 			r.store(EndpointLine(jobhook.Tenant(fmt.Sprint(tenant)), "e"), fmt.Sprint(tenant, "-", i))
 		}
 	}
-	want(t, "slots: four until a quarter are used, then one for each line", len(w.next()), 4+8)
+	want(t, "slots: four until a quarter are used, then one for each line", len(w.next())+len(w.next()), 4+8)
 	r.store(EndpointLine("hung", "e"), "h2")
 	r.store(EndpointLine("quiet", "e"), "q")
 	want(t, "who gets the last quarter", ids(w.next()), "q")

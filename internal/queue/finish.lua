@@ -9,6 +9,7 @@
 local MAX_CAP = 256
 local SPAWN_ROOM = 0.9
 local ROOM_PAUSE = 0.25 * SECOND
+local TRICKLE = 64
 local LATEST_LIFE = 101 * 86400 -- outlasts the longest retry policy
 
 -- A Redis that hides its figures still refuses this write when it is full.
@@ -77,36 +78,42 @@ local function supersede(id)
   if chain then unchain(id, line .. ':job:' .. chain) end
 end
 
-local function spawn(id, line, msg, chain, latest, skippable)
+local function spawn(crowd, id, line, msg, chain, latest, skippable)
   local latestKey = latest ~= '' and TENANT .. line .. ':latest:' .. latest
   local earlier = latestKey and redis.call('GET', latestKey)
   if earlier and earlier ~= id then
     redis.call('DEL', latestKey)
     supersede(earlier)
   end
-  if store(id, line, msg, chain) and latestKey and skippable == '1' then
+  if store(id, line, msg, chain, crowd) and latestKey and skippable == '1' then
     redis.call('SET', latestKey, id, 'EX', LATEST_LIFE)
     redis.call('HSET', TASK .. id, 'latest', latest)
   end
   if used then used = used + #msg end
 end
 
-local acked, todayKey = {}, args(1)
+-- Whether the line's party has little waiting, taking its other lines to be alike.
+local function isTrickle(line)
+  local waiting = math.max(redis.call('ZCARD', GROUP .. line), 1)
+  return waiting <= TRICKLE and waiting * redis.call('ZCARD', TENANT .. partyOf(line) .. ':ready') <= TRICKLE
+end
+
+local acked, trickles, todayKey = {}, {}, args(1)
 
 local function endTurn()
   local id, turn, from, ending, note, letter, signal, spawned = args(8)
-  local owner, state, line, chain, latest, superseded =
-    unpack(redis.call('HMGET', TASK .. id, 'turn', 'state', 'line', 'chain', 'latest', 'superseded'))
+  local owner, state, line, chain, latest, superseded, crowd =
+    unpack(redis.call('HMGET', TASK .. id, 'turn', 'state', 'line', 'chain', 'latest', 'superseded', 'crowd'))
   spawned = tonumber(spawned)
   if owner == turn or not state then free(id, from) end
 
   -- A single copy takes the place of its event, so it always fits.
   local mine = owner == turn and state == 'active'
-  local crowded = mine and spawned > (ending == 'done' and 1 or 0) and not maySpawn(tenantOf(from))
-  if not mine or crowded then
+  local cramped = mine and spawned > (ending == 'done' and 1 or 0) and not maySpawn(tenantOf(from))
+  if not mine or cramped then
     commands(false)
     at = at + 6 * spawned
-    if not crowded then return owner == turn .. '!' and 'ended' or 'stale' end
+    if not cramped then return owner == turn .. '!' and 'ended' or 'stale' end
     paceOf(from).pause = true
     leave(id, state)
     route(id)
@@ -124,9 +131,9 @@ local function endTurn()
     if redis.call('GET', latestKey) == id then redis.call('DEL', latestKey) end
   end
   if ending == 'done' then
-    redis.call('LREM', ASYNQ .. 'active', 1, id)
     redis.call('DEL', TASK .. id)
-    acked[#acked + 1] = id
+    push(acked, id)
+    if not crowd and trickles[from] == nil then trickles[from] = isTrickle(from) end
   else
     -- For a retry or the archive, it stays active until asynq has moved it.
     redis.call('HSET', TASK .. id, 'turn', turn .. '!', 'note', note, 'letter', letter)
@@ -136,9 +143,21 @@ local function endTurn()
       route(id)
     end
   end
-  for _ = 1, spawned do spawn(args(6)) end
+  for _ = 1, spawned do spawn(crowd, args(6)) end
   if chain and (over or superseded) then unchain(id, line .. ':job:' .. chain) end
   return 'ended'
+end
+
+-- Each removal from asynq's active list scans it. For more than a few it is
+-- cheaper to write the list anew from the leases, which name the same tasks.
+local function acknowledge()
+  local active, leases = ASYNQ .. 'active', ASYNQ .. 'lease'
+  redis.call('ZREM', leases, unpack(acked))
+  if #acked < 12 or type(redis.pcall('SORT', leases, 'BY', 'nosort', 'STORE', active)) == 'table' then
+    for _, id in ipairs(acked) do redis.call('LREM', active, 1, id) end
+  end
+  redis.call('INCRBY', ASYNQ .. 'processed', #acked)
+  if redis.call('INCRBY', todayKey, #acked) == #acked then redis.call('EXPIRE', todayKey, 90 * 86400) end
 end
 
 local replies = {0}
@@ -149,12 +168,8 @@ end)
 
 -- Even after a fault, the turns before it must be completed.
 flush()
-wake()
-if #acked > 0 then
-  redis.call('ZREM', ASYNQ .. 'lease', unpack(acked))
-  redis.call('INCRBY', ASYNQ .. 'processed', #acked)
-  if redis.call('INCRBY', todayKey, #acked) == #acked then redis.call('EXPIRE', todayKey, 90 * 86400) end
-end
+wake(trickles)
+if #acked > 0 then acknowledge() end
 for line, pace in pairs(paces) do
   local key = TENANT .. line .. ':pace'
   redis.call('HSET', key, 'cap', pace.cap, 'slow', pace.slow and 1 or 0, 'answered', NOW)

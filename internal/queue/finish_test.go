@@ -1,10 +1,12 @@
 package queue
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/hibiken/asynq"
 
+	"github.com/jobhook/jobhook"
 	"github.com/jobhook/jobhook/internal/testkit"
 )
 
@@ -36,6 +38,25 @@ func TestAnEndingThatIsSentTwiceHappensOnce(t *testing.T) {
 			want(t, "effects", r.count(), "1")
 			want(t, "asynq is still to be told", ended, how != Done)
 		})
+	}
+}
+
+func TestEndingManyAtOnceLeavesAsynqsActiveListTrue(t *testing.T) {
+	t.Parallel()
+	for name, redis := range map[string]*testkit.Redis{"by SORT": testkit.AnyRedis(t), "without it": testkit.EmbeddedRedis(t)} {
+		r := newRig(t, redis)
+		for _, id := range numbered("t", 20) {
+			r.store(EventLine(jobhook.Tenant(id)), id)
+		}
+		w := r.worker(100)
+		turns := w.next()
+		var endings []ending
+		for _, turn := range turns[1:] {
+			endings = append(endings, ending{turn, Result{Ending: Done}})
+		}
+		testkit.Must(w.sendEndings(t.Context(), endings))
+		active := redis.Client.LRange(t.Context(), asynqKey("jobhook", "active"), 0, -1).Val()
+		want(t, "active, "+name, strings.Join(active, " "), turns[0].task.ID)
 	}
 }
 

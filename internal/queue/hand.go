@@ -10,6 +10,11 @@ import (
 // about three times over while it is sent.
 const maxBytesInHand = 24 << 20
 
+// maxQueued bounds the turns that wait inside a worker, for their handler or for
+// their end to be recorded. Work that it cannot keep up with then waits in Redis,
+// where a quiet tenant can pass it.
+const maxQueued = 2 * maxTake
+
 // A turn is a task that this worker has taken and not yet let go of.
 type turn struct {
 	task    Task
@@ -30,6 +35,7 @@ type hand struct {
 	unstarted map[string]*turn // by task id, until asynq calls the handler
 	bytes     int
 	reserved  int
+	handling  int // turns whose handler is running
 	starved   []*feeder
 }
 
@@ -43,7 +49,8 @@ func (h *hand) reserve(f *feeder, most int) (reserved, running, bytes int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.bytes < maxBytesInHand {
-		reserved = min(most, h.limit-len(h.turns)-h.reserved)
+		queued := len(h.turns) - h.handling
+		reserved = max(min(most, h.limit-len(h.turns)-h.reserved, maxQueued-queued), 0)
 	}
 	if reserved == 0 && !slices.Contains(h.starved, f) {
 		h.starved = append(h.starved, f)
@@ -76,6 +83,19 @@ func (h *hand) start(taskID string) *turn {
 	t := h.unstarted[taskID]
 	delete(h.unstarted, taskID)
 	return t
+}
+
+// handle counts a handler as running until done is called.
+func (h *hand) handle() (done func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.handling++
+	h.wakeStarved()
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.handling--
+	}
 }
 
 func (h *hand) release(t *turn) {

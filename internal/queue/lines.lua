@@ -25,6 +25,7 @@
 --   letter         what it was archived as
 --   chain, latest  the job whose chain or latest key names it
 --   superseded     set when a later task has made it needless
+--   crowd          set if it, or what spawned it, came in a call for many tenants
 
 local TURNS, ASYNQ, OURS = KEYS[1], ARGV[1], ARGV[2]
 local TASK, GROUP, TENANT = ASYNQ .. 't:', ASYNQ .. 'g:', OURS .. 't:'
@@ -33,7 +34,8 @@ local CHAIN_PATIENCE = 150 * SECOND
 local FIRST_CAP = 4
 
 -- A party that had nothing waiting goes ahead of those that have waited for
--- less than this. So a trickle passes a burst, but cannot starve it.
+-- less than this. So a trickle passes a burst, but cannot starve it. Retries,
+-- and a call for a crowd of tenants, come in waves and get no head start.
 local HEAD_START = 10 * SECOND
 
 local clock = redis.call('TIME')
@@ -85,45 +87,63 @@ local function memory()
   return tonumber(string.match(info, '\nused_memory:(%d+)')) or 0, limit > 0 and limit or math.huge
 end
 
+local function push(list, a, b)
+  local n = #list
+  list[n + 1], list[n + 2] = a, b
+end
+
 local function append(lists, key, a, b)
-  local list = lists[key] or {}
-  lists[key] = list
-  list[#list + 1] = a
-  if b then list[#list + 1] = b end
+  lists[key] = lists[key] or {}
+  push(lists[key], a, b)
 end
 
 -- Tasks join their groups in bulk. A script that routes or stores a task must
 -- call this before it ends.
-local joining = {}
+local joining, hurried = {}, {}
+
+local function join(group, since, id, headStart)
+  append(joining, group, since, id)
+  hurried[group] = hurried[group] or headStart
+end
 
 local function flush()
+  local groups, ahead, due = {}, {}, {}
   for group, members in pairs(joining) do
     redis.call('ZADD', GROUP .. group, unpack(members))
-    redis.call('SADD', ASYNQ .. 'groups', group)
+    push(groups, group)
     local party = partyOf(group)
     if not isHeld(group) and redis.call('ZADD', TENANT .. party .. ':ready', 'NX', NOW, group) == 1 then
-      if redis.call('ZADD', TURNS, 'NX', int(now - HEAD_START), party) == 0 then
-        redis.call('ZADD', TURNS, 'LT', NOW, party)
-      end
+      if hurried[group] then push(ahead, int(now - HEAD_START), party) end
+      push(due, NOW, party)
     end
   end
-  joining = {}
+  if #groups > 0 then redis.call('SADD', ASYNQ .. 'groups', unpack(groups)) end
+  if #ahead > 0 then redis.call('ZADD', TURNS, 'NX', unpack(ahead)) end
+  if #due > 0 then redis.call('ZADD', TURNS, 'LT', unpack(due)) end
+  joining, hurried = {}, {}
 end
 
 -- Slots are freed in bulk too. A script that frees one must call wake.
 local freed = {}
 
-local function free(id, line)
-  append(freed, line, id)
-  append(freed, partyOf(line), id)
-end
+local function free(id, line) append(freed, line, id) end
 
-local function wake()
-  for name, ids in pairs(freed) do
-    redis.call('ZREM', TENANT .. name .. ':busy', unpack(ids))
-    local party = partyOf(name)
-    redis.call('ZADD', name == party and TURNS or TENANT .. party .. ':ready', 'XX', 'LT', NOW, name)
+-- The lines that are trickles, if any, get their party a head start again.
+local function wake(trickles)
+  local slots, lines, parties = {}, {}, {}
+  for line, ids in pairs(freed) do
+    local party = partyOf(line)
+    redis.call('ZREM', TENANT .. line .. ':busy', unpack(ids))
+    for _, id in ipairs(ids) do append(slots, party, id) end
+    append(lines, party, NOW, line)
+    if trickles and trickles[line] then push(parties, int(now - HEAD_START), party) end
   end
+  for party, ids in pairs(slots) do
+    redis.call('ZREM', TENANT .. party .. ':busy', unpack(ids))
+    redis.call('ZADD', TENANT .. party .. ':ready', 'XX', 'LT', unpack(lines[party]))
+    push(parties, NOW, party)
+  end
+  if #parties > 0 then redis.call('ZADD', TURNS, 'XX', 'LT', unpack(parties)) end
 end
 
 local stamped = 0
@@ -155,7 +175,7 @@ end
 -- Puts a stored task, which is in no list, in the group where it should wait,
 -- and returns that. It keeps its old place, so a retry does not queue behind
 -- everything that came since.
-local function route(id)
+local function route(id, headStart)
   local state, line, since, chain, superseded =
     unpack(redis.call('HMGET', TASK .. id, 'state', 'line', 'since', 'chain', 'superseded'))
   if not state then return end
@@ -167,13 +187,15 @@ local function route(id)
     group = tenantOf(line) .. ':held'
   end
   redis.call('HSET', TASK .. id, 'state', 'aggregating', 'group', group, 'line', line, 'since', since)
-  append(joining, group, since, id)
+  join(group, since, id, headStart)
   return group
 end
 
+local IN_CROWD = {'crowd', '1'}
+
 -- Stores a new task, at the end of its job's chain if chain is not empty.
 -- Returns false if the id is taken, which means that it was stored before.
-local function store(id, line, msg, chain)
+local function store(id, line, msg, chain, crowd)
   if redis.call('HSETNX', TASK .. id, 'msg', msg) == 0 then return false end
   local group, since = line, stamp()
   if chain ~= '' then
@@ -185,8 +207,8 @@ local function store(id, line, msg, chain)
       redis.call('ZADD', OURS .. 'chains', int(now + CHAIN_PATIENCE), name)
     end
   end
-  redis.call('HSET', TASK .. id, 'state', 'aggregating', 'group', group, 'line', line, 'since', since)
-  append(joining, group, since, id)
+  redis.call('HSET', TASK .. id, 'state', 'aggregating', 'group', group, 'line', line, 'since', since, unpack(crowd and IN_CROWD or {}))
+  join(group, since, id, not crowd)
   return true
 end
 
@@ -198,7 +220,7 @@ local function unchain(id, name)
   local state, group = unpack(redis.call('HMGET', TASK .. head, 'state', 'group'))
   if state == 'aggregating' and isHeld(group) then
     leave(head, state, group)
-    route(head)
+    route(head, true)
   end
 end
 

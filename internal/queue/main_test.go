@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"strconv"
 	"testing"
 
 	"github.com/hibiken/asynq"
@@ -79,6 +80,14 @@ func (r *rig) serve(handler Handler) {
 
 func (r *rig) info(id string) *asynq.TaskInfo {
 	return testkit.Must(r.inspector.GetTaskInfo("jobhook", id))
+}
+
+// numbered returns prefix1 to prefixn.
+func numbered(prefix string, n int) (names []string) {
+	for i := range n {
+		names = append(names, prefix+strconv.Itoa(i+1))
+	}
+	return names
 }
 
 func ids(turns []*turn) (text string) {

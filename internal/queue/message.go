@@ -2,7 +2,9 @@ package queue
 
 import (
 	"iter"
+	"strings"
 
+	"github.com/hibiken/asynq"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/jobhook/jobhook/internal/keyspace"
@@ -63,6 +65,12 @@ func bytesField(message []byte, want protowire.Number) []byte {
 		}
 	}
 	return nil
+}
+
+// recovered reports whether a task's last error is that its worker crashed.
+func recovered(message string) bool {
+	crashed := asynq.ErrLeaseExpired.Error() // looked for first, which spares most tasks a copy
+	return strings.Contains(message, crashed) && string(bytesField([]byte(message), fieldError)) == crashed
 }
 
 // without returns a copy of message that lacks one field.

@@ -57,6 +57,7 @@ func (s *Server) Run(ctx context.Context) error {
 
 	server := asynq.NewServerFromRedisClient(newAdapter(s.queue.space.Redis, s.taken), s.config())
 	err := server.Start(asynq.HandlerFunc(func(ctx context.Context, task *asynq.Task) error {
+		growStack(0)
 		id, _ := asynq.GetTaskID(ctx)
 		return s.process(turns, id, task)
 	}))
@@ -101,6 +102,16 @@ func (s *Server) config() asynq.Config {
 	}
 }
 
+// growStack makes room for a whole attempt while the stack is still shallow.
+// asynq starts a goroutine for each task, and growing its stack deep inside
+// net/http, twice, would take nearly a tenth of a busy worker's time.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [10 << 10]byte
+	return frame[i]
+}
+
 // process gives a task its turn, and returns what makes asynq complete it.
 func (s *Server) process(ctx context.Context, id string, task *asynq.Task) error {
 	t := s.hand.start(id)
@@ -132,6 +143,7 @@ func (s *Server) process(ctx context.Context, id string, task *asynq.Task) error
 // handle calls the handler, unless the task was held up for so long that another
 // worker may get it meanwhile. A panic becomes a retry, so that the turn still ends.
 func (s *Server) handle(ctx context.Context, t *turn) (result Result) {
+	defer s.hand.handle()()
 	task := t.task
 	if time.Since(t.began) > leaseLife {
 		return Result{Ending: Again, Note: task.Note, Letter: task.Letter}

@@ -17,13 +17,14 @@ local SLOT_LIFE = 30 * SECOND -- frees what a crashed worker held
 local RATE_SLACK = 0.02 * SECOND
 local RATE_MARGIN = 1.02      -- pays for the slack, so that no second gets too many
 local ROUTED = 200
+local COLD_STARTS = 8         -- tasks in one take that may need a TLS handshake
 local TOOK_LIFE = 120         -- seconds; by then asynq has recovered the tasks
 
 local byteLimit = math.min(tonumber(maxBytes), bytes + 2 * 1024 * 1024)
 local slotEnd = int(now + SLOT_LIFE)
-local reply, taken, leases = {0}, {}, {}
+local reply, taken, leases, emptied, cold = {0}, {}, {}, {}, 0
 
-local function sated() return #taken >= want or bytes >= byteLimit end
+local function sated() return #taken >= want or bytes >= byteLimit or cold >= COLD_STARTS end
 
 -- Counts the slots in use. Expired ones are cleared only when they may matter.
 local function busy(key, matters)
@@ -67,10 +68,11 @@ local function activate(id, line, version)
     unpack(redis.call('HMGET', TASK .. id, 'msg', 'note', 'letter', 'chain', 'superseded'))
   if not msg then return false end
   redis.call('HSET', TASK .. id, 'state', 'active', 'group', '', 'turn', turn)
-  for _, value in ipairs({id, msg, line, note or '', letter or '', chain or '', superseded or '', version or ''}) do
-    reply[#reply + 1] = value
-  end
-  taken[#taken + 1], leases[#leases + 1], leases[#leases + 2] = id, lease, id
+  local n = #reply
+  reply[n + 1], reply[n + 2], reply[n + 3], reply[n + 4] = id, msg, line, note
+  reply[n + 5], reply[n + 6], reply[n + 7], reply[n + 8] = letter, chain, superseded, version
+  push(taken, id)
+  push(leases, lease, id)
   bytes = bytes + #msg
   return true
 end
@@ -84,7 +86,8 @@ local function serveLine(line, share, load, rate, version, slots)
   cap, due = tonumber(cap) or FIRST_CAP, math.max(tonumber(due) or 0, now - RATE_SLACK)
   if due > now then return due end
 
-  local limit = allowed(cap, slow == '1', now - (answered or 0), load)
+  local silence = now - (answered or 0)
+  local limit = allowed(cap, slow == '1', silence, load)
   local spare = limit - busy(busyKey, limit)
   local whenFull = now + (limit < cap and 1 or 5) * SECOND
   if spare <= 0 then return whenFull end
@@ -95,10 +98,9 @@ local function serveLine(line, share, load, rate, version, slots)
   local first, popped = #slots + 1, 0
   while popped < math.min(n, #ids) and not sated() do
     popped = popped + 1
-    if activate(ids[popped], line, version) then
-      slots[#slots + 1], slots[#slots + 2] = slotEnd, ids[popped]
-    end
+    if activate(ids[popped], line, version) then push(slots, slotEnd, ids[popped]) end
   end
+  if (slow == '1' or silence >= 5 * SECOND) and string.find(line, ':out:') then cold = cold + popped end
   if popped > 0 then redis.call('ZREMRANGEBYRANK', GROUP .. line, 0, popped - 1) end
   occupy(busyKey, slots, first)
   if gap then
@@ -135,7 +137,7 @@ local function serveParty(party, share)
       redis.call('ZADD', readyKey, int(due), line)
     else
       redis.call('ZREM', readyKey, line)
-      redis.call('SREM', ASYNQ .. 'groups', line)
+      push(emptied, line)
     end
   end
   occupy(busyKey, slots, 1)
@@ -163,16 +165,20 @@ end
 local pending = redis.call('RPOP', ASYNQ .. 'pending', ROUTED) or {}
 local retries = redis.call('ZRANGEBYSCORE', ASYNQ .. 'retry', '-inf', workerClock, 'LIMIT', 0, ROUTED)
 if #retries > 0 then redis.call('ZREM', ASYNQ .. 'retry', unpack(retries)) end
-for _, id in ipairs(pending) do route(id) end
+for _, id in ipairs(pending) do route(id, true) end
 for _, id in ipairs(retries) do route(id) end
 flush()
 
 local parties = redis.call('ZRANGEBYSCORE', TURNS, '-inf', NOW, 'LIMIT', 0, math.min(want, 64))
+local later, through = {}, {}
 for _, party in ipairs(parties) do
   if sated() then break end
   local due = serveParty(party, math.max(PARTY_SHARE, math.ceil(want / #parties)))
-  if due then redis.call('ZADD', TURNS, int(due), party) else redis.call('ZREM', TURNS, party) end
+  if due then push(later, int(due), party) else push(through, party) end
 end
+if #later > 0 then redis.call('ZADD', TURNS, unpack(later)) end
+if #through > 0 then redis.call('ZREM', TURNS, unpack(through)) end
+if #emptied > 0 then redis.call('SREM', ASYNQ .. 'groups', unpack(emptied)) end
 if #taken > 0 then
   redis.call('SET', tookKey, number, 'EX', TOOK_LIFE)
   redis.call('LPUSH', ASYNQ .. 'active', unpack(taken))

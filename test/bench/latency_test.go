@@ -67,7 +67,8 @@ func BenchmarkLatency(b *testing.B) {
 }
 
 // The quiet tenant starts with the first of the noise, and so meets the worst
-// of it: the enqueuing, the fan-out and the TLS handshakes.
+// of it: the enqueuing, the fan-out and the TLS handshakes. Beside 1,000 hung
+// endpoints it then goes on until they have timed out and been retried.
 func BenchmarkFairness(b *testing.B) {
 	alone := medians(b, "alone", func(b *testing.B) []float64 {
 		b.Helper()
@@ -84,14 +85,22 @@ func BenchmarkFairness(b *testing.B) {
 		{"beside 1,000 hung endpoints of 1,000 tenants", crowd{"noisy", 1000, 1, "/hung"}, 20_000},
 		{"behind another tenant's burst of 50,000", crowd{"noisy", 1, 1, "/"}, 50_000},
 	} {
+		many := c.noise.tenants*c.noise.endpoints == 1000
 		f := medians(b, c.name, func(b *testing.B) []float64 {
 			b.Helper()
 			s := newSite(b)
 			t := s.newTrickle()
 			s.enqueue(s.prepare(c.noise, c.events))
 			testkit.Eventually(b, "the noise to begin", func() bool { return s.hung.Load() > 0 || s.count() > 0 })
-			return append(t.run(200, fiftyASecond), s.peakMiB())
+			first, later := t.run(200, fiftyASecond)[1], 0.0
+			if many {
+				later = t.run(750, fiftyASecond)[1]
+			}
+			return []float64{first, later, s.peakMiB()}
 		})
-		judge("… "+c.name, fmt.Sprintf("%.0f ms, with the worker at %.0f MiB", f[1], f[2]), "at most 250 ms more", f[1] <= alone+250)
+		judge("… "+c.name, fmt.Sprintf("%.0f ms, with the worker at %.0f MiB", f[0], f[2]), "at most 250 ms more", f[0] <= alone+250)
+		if many {
+			judge("… and as those time out and are retried", fmt.Sprintf("%.0f ms", f[1]), "at most 250 ms more", f[1] <= alone+250)
+		}
 	}
 }

@@ -122,6 +122,7 @@ func BenchmarkSlowEndpoint(b *testing.B) {
 }
 
 func BenchmarkScale(b *testing.B) {
+	memory := 0.0
 	for _, c := range []struct {
 		name         string
 		small, large [3]int // tenants, endpoints of each, events
@@ -132,9 +133,11 @@ func BenchmarkScale(b *testing.B) {
 		{"registrations (10 to 100)", [3]int{1, 10, 4000}, [3]int{1, 100, 400}},
 	} {
 		small, large := drained(b, c.small[0], c.small[1], c.small[2]), drained(b, c.large[0], c.large[1], c.large[2])
+		memory = max(memory, small[workerMiB], large[workerMiB])
 		time, commands := small[perSecond]/large[perSecond], large[commandsEach]/small[commandsEach]
 		judge("ten times the "+c.name, fmt.Sprintf("%.2f times the time and %.2f the commands per delivery", time, commands), "within 1.3", max(time, commands) <= 1.3)
 	}
+	judge("worker memory in the largest of those", fmt.Sprintf("%.0f MiB", memory), "under 150 MiB", memory < 150)
 }
 
 func BenchmarkRate(b *testing.B) {
