@@ -105,7 +105,7 @@ func TestRotate(t *testing.T) {
 	wantRefusal(t, errOf(s.Rotate(ctx, "acme", "a", secrets[5], 0)), "secret: is the current one")
 	wantRefusal(t, errOf(s.Rotate(ctx, "acme", "a", "short", 0)), "secret: has 5 bytes")
 	wantRefusal(t, errOf(s.Rotate(ctx, "acme", "a", "", -time.Second)), "overlap: must be from 0 to 90 days")
-	wantRefusal(t, errOf(s.Rotate(ctx, "acme", "a", "", 91*24*time.Hour)), "overlap: 2184h0m0s is outside")
+	wantRefusal(t, errOf(s.Rotate(ctx, "acme", "a", "", 91*24*time.Hour)), "overlap: must be from 0 to 90 days")
 	inForce(0, secrets[5:])
 }
 

@@ -19,12 +19,13 @@ func (w *Worker) watchEndpoints(ctx context.Context) error {
 	defer cancel()
 	reports, err := w.health.Flush(ctx, time.Now())
 	for _, r := range reports {
+		log := w.endpointLog(r)
 		switch {
 		case r.Recovered:
-			w.logEndpoint(r, zerolog.InfoLevel, "endpoint_recovered").Msg("endpoint recovered")
+			log.Info().Str("event", "endpoint_recovered").Msg("endpoint recovered")
 			continue
 		case r.Began:
-			w.logEndpoint(r, zerolog.WarnLevel, "endpoint_failing").Str("error", r.LastError).Msg("endpoint is failing")
+			log.Warn().Str("event", "endpoint_failing").Str("error", r.LastError).Msg("endpoint is failing")
 		}
 		// The time runs from the first failure and not from the last success,
 		// or one bad minute would end an endpoint that is seldom used.
@@ -48,13 +49,14 @@ func (w *Worker) abandon(ctx context.Context, report health.Report) error {
 		return nil
 	})
 	if err == nil {
-		w.logEndpoint(report, zerolog.ErrorLevel, "endpoint_deactivated").Str("reason", reason).Msg("endpoint deactivated")
+		log := w.endpointLog(report)
+		log.Error().Str("event", "endpoint_deactivated").Str("reason", reason).Msg("endpoint deactivated")
 	} else if !errors.Is(err, spared) {
 		return err
 	}
 	return nil
 }
 
-func (w *Worker) logEndpoint(r health.Report, level zerolog.Level, event string) *zerolog.Event {
-	return w.config.Logger.WithLevel(level).Str("event", event).Str("tenant_id", string(r.Tenant)).Str("registration_id", r.RegistrationID)
+func (w *Worker) endpointLog(r health.Report) zerolog.Logger {
+	return w.config.Logger.With().Str("tenant_id", string(r.Tenant)).Str("registration_id", r.RegistrationID).Logger()
 }

@@ -14,7 +14,7 @@ import (
 var moveLua string
 
 // moveGuard is sent with every move, so it goes without its comment.
-var moveGuard = moveLua[strings.Index(moveLua, "\ndo\n"):]
+var _, moveGuard, _ = strings.Cut(moveLua, "\n\n")
 
 // An adapter is the Redis client that asynq's server is given. It knows asynq's
 // scripts by the shape of their keys, and passes everything else through.

@@ -47,14 +47,14 @@ func (t *trickle) run(n int, period time.Duration) []float64 {
 	return []float64{percentile(ms, 50), percentile(ms, 99)}
 }
 
-const fiftyASecond = 20 * time.Millisecond
+const steadyGap = time.Second / 50
 
 func BenchmarkLatency(b *testing.B) {
 	f := medians(b, "idle", func(b *testing.B) []float64 {
 		b.Helper()
 		const gap, gaps = 2030 * time.Millisecond, 5 // out of step with the worker's polling
 		t := newSite(b).newTrickle()
-		steady := t.run(300, fiftyASecond)
+		steady := t.run(300, steadyGap)
 		before := testkit.Commands(b, t.redis.Client)
 		idle := t.run(gaps, gap) // whose own commands count against it
 		return append(append(steady, idle...), float64(testkit.Commands(b, t.redis.Client)-before)/(gaps*gap).Seconds())
@@ -72,7 +72,7 @@ func BenchmarkLatency(b *testing.B) {
 func BenchmarkFairness(b *testing.B) {
 	alone := medians(b, "alone", func(b *testing.B) []float64 {
 		b.Helper()
-		return newSite(b).newTrickle().run(200, fiftyASecond)
+		return newSite(b).newTrickle().run(200, steadyGap)
 	})[1]
 	report("a quiet tenant's p99 alone", fmt.Sprintf("%.0f ms", alone))
 	for _, c := range []struct {
@@ -92,9 +92,9 @@ func BenchmarkFairness(b *testing.B) {
 			t := s.newTrickle()
 			s.enqueue(s.prepare(c.noise, c.events))
 			testkit.Eventually(b, "the noise to begin", func() bool { return s.hung.Load() > 0 || s.count() > 0 })
-			first, later := t.run(200, fiftyASecond)[1], 0.0
+			first, later := t.run(200, steadyGap)[1], 0.0
 			if many {
-				later = t.run(750, fiftyASecond)[1]
+				later = t.run(750, steadyGap)[1]
 			}
 			return []float64{first, later, s.peakMiB()}
 		})

@@ -96,8 +96,8 @@ func (s *site) prepare(c crowd, events int) string {
 	return file.Name()
 }
 
-func (s *site) enqueue(file string) *testkit.Process {
-	return testkit.Start(s.b, s.env.Command("enqueue", "--file", file))
+func (s *site) enqueue(file string) {
+	testkit.Start(s.b, s.env.Command("enqueue", "--file", file))
 }
 
 // field returns the number that follows name in a report such as INFO's.
