@@ -8,11 +8,24 @@ import (
 	"net/netip"
 )
 
-// newResolver returns a resolver that fails if either the A or the AAAA query
-// does. Otherwise a lost A reply beside an empty AAAA one could read as "no such
-// name", which is final. Only Go's own resolver has StrictErrors.
-func newResolver() *net.Resolver {
-	return &net.Resolver{PreferGo: true, StrictErrors: true}
+// A strictResolver never takes a failed A query beside an empty AAAA answer, or
+// the reverse, for "no such name", which is final.
+type strictResolver struct{ *net.Resolver }
+
+// Only Go's own resolver has StrictErrors.
+func newResolver() strictResolver {
+	return strictResolver{&net.Resolver{PreferGo: true, StrictErrors: true}}
+}
+
+// LookupNetIP has each family confirm that a name does not exist. StrictErrors
+// covers time-outs and SERVFAIL, but not the REFUSED of a server at its limit.
+func (r strictResolver) LookupNetIP(ctx context.Context, network, host string) (answers []netip.Addr, err error) {
+	for _, network := range []string{network, "ip4", "ip6"} {
+		if answers, err = r.Resolver.LookupNetIP(ctx, network, host); !isNotFound(err) {
+			break
+		}
+	}
+	return answers, err
 }
 
 // resolve returns the addresses of host, at least one, if all of them pass as

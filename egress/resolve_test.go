@@ -152,6 +152,9 @@ func TestDefaultResolverNeedsBothFamilies(t *testing.T) {
 	wantVerdict(t, check(absent, absent), "does not exist")
 	wantRetryable(t, check(ok, fails), failed)
 	wantRetryable(t, check(fails, ok), failed)
+	for range 20 { // whichever reply comes last
+		wantRetryable(t, check(dnsmessage.RCodeRefused, ok), failed)
+	}
 }
 
 // startDNS starts a DNS server on loopback that replies to A and AAAA queries
