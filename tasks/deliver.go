@@ -136,10 +136,11 @@ func (w *Worker) skip(ctx context.Context, m message) queue.Result {
 
 // signal says what an outcome means for the endpoint's cap on requests in flight.
 func signal(o delivery.Outcome) queue.Signal {
+	pushback := o.Status == http.StatusTooManyRequests || o.Status == http.StatusServiceUnavailable
 	switch {
-	case o.Duration >= slowAnswer && o.Status == 0:
+	case o.Duration >= slowAnswer && (o.Status == 0 || pushback):
 		return queue.Hung
-	case o.Status == http.StatusTooManyRequests || o.Status == http.StatusServiceUnavailable:
+	case pushback:
 		return queue.Pushback
 	case o.Duration >= slowAnswer:
 		return queue.Slow

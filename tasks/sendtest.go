@@ -16,8 +16,9 @@ import (
 var ErrInactive = errors.New("the registration is inactive; activate it first")
 
 // SendTest has a worker send one endpoint a made-up event with the data
-// {"test":true}, and waits for the result. It makes one attempt, and a failure
-// leaves no dead letter. If ctx ends first, the result is still [Pending].
+// {"test":true}, and waits for the result. It goes ahead of the endpoint's backlog
+// and makes one attempt, and a failure leaves no dead letter. If ctx ends first,
+// the result is still [Pending].
 func (c *Client) SendTest(ctx context.Context, r registry.Registration) (Result, error) {
 	if !r.Active {
 		return Result{}, fmt.Errorf("registration %q: %w", r.ID, ErrInactive)
@@ -34,7 +35,7 @@ func (c *Client) SendTest(ctx context.Context, r registry.Registration) (Result,
 	m := newMessage(event, ref)
 	m.RegistrationID, m.DeliveryID, m.Awaited, m.Test = r.ID, delivery.NewID(ref, r.Tenant, r.ID), true, true
 
-	verdicts, err := c.queue.Accept(ctx, queue.Offer{Spec: m.deliveryTask(), Room: queue.RoomForEvents})
+	verdicts, err := c.queue.Accept(ctx, queue.Offer{Spec: m.deliveryTask(), Room: queue.RoomForEvents, Place: queue.Front})
 	if err != nil {
 		return Result{}, fmt.Errorf("enqueuing a test event: %w", err)
 	} else if verdicts[0] == queue.Full {

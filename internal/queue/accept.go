@@ -2,12 +2,12 @@ package queue
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -28,16 +28,26 @@ type Room int
 const (
 	RoomForEvents Room = 80
 	RoomForCopies Room = 90
-	RoomForMoves  Room = 100 // the task replaces one that is already stored
+	RoomForMoves  Room = 0 // never refused: the task replaces one that is already stored
 )
 
-// crowd is the number of lines from which one call's tasks get no head start.
+// A Place is where a task joins its line. The zero value is the end.
+type Place string
+
+// The other places, as accept.lua spells them.
+const (
+	Front   Place = "front"
+	inCrowd Place = "crowd" // the end, and with no head start
+)
+
+// crowd is the number of lines from which the tasks of one call are in a crowd.
 const crowd = 32
 
 // An Offer is a task to store, with its conditions.
 type Offer struct {
-	Spec // Chain counts only for a tenant whose rules ask for order
-	Room Room
+	Spec  // Chain counts only for a tenant whose rules ask for order
+	Room  Room
+	Place Place
 
 	// Once refuses the task if its tenant used the same text in the last 24 hours.
 	Once string
@@ -70,10 +80,16 @@ func (o Offer) weight() int { return taskWeight + len(o.Payload) }
 // Accept stores tasks, those of one tenant in the order given, and returns a
 // verdict for each. Concurrent calls share their round trips.
 func (q *Queue) Accept(ctx context.Context, offers ...Offer) ([]Verdict, error) {
-	byShard := map[keyspace.Shard][]int{}
+	byShard, lines := map[keyspace.Shard][]int{}, map[Line]bool{}
 	for i, o := range offers {
 		shard := q.space.Shard(o.Line.Tenant())
-		byShard[shard] = append(byShard[shard], i)
+		byShard[shard], lines[o.Line] = append(byShard[shard], i), true
+	}
+	if len(lines) >= crowd {
+		offers = slices.Clone(offers)
+		for i := range offers {
+			offers[i].Place = inCrowd
+		}
 	}
 	verdicts := make([]Verdict, len(offers))
 	errs := make(chan error, len(byShard))
@@ -99,7 +115,7 @@ func (q *Queue) acceptInOrder(ctx context.Context, shard keyspace.Shard, offers 
 			o := offers[indexes[len(batch)]]
 			batch, weight = append(batch, o), weight+o.weight()
 		}
-		got := fullVerdicts(len(batch))
+		got := slices.Repeat([]Verdict{Full}, len(batch))
 		if !full {
 			var err error
 			if got, err = q.acceptors[shard].do(ctx, batch...); err != nil {
@@ -115,14 +131,14 @@ func (q *Queue) acceptInOrder(ctx context.Context, shard keyspace.Shard, offers 
 }
 
 func (q *Queue) accept(ctx context.Context, shard keyspace.Shard, offers []Offer) ([]Verdict, error) {
-	lines := map[Line]bool{}
-	for _, o := range offers {
-		lines[o.Line] = true
+	token := ""
+	if slices.ContainsFunc(offers, func(o Offer) bool { return o.Once == "" }) {
+		token = rand.Text()
 	}
-	c := newCall(shard, len(lines) >= crowd, len(offers))
+	c := newCall(shard, token, len(offers))
 	for _, o := range offers {
 		c.add(o.ID, string(o.Line), o.message(shard), keyspace.Escape(o.Chain),
-			int(o.Room), mark(o.Once), o.Claim, o.Replaces.ID, o.Replaces.Letter)
+			string(o.Place), int(o.Room), mark(o.Once), o.Claim, o.Replaces.ID, o.Replaces.Letter)
 		c.addEffects(o.Effects)
 	}
 	c.addUpkeep()
@@ -134,10 +150,10 @@ func (q *Queue) accept(ctx context.Context, shard keyspace.Shard, offers []Offer
 	} else {
 		replies, err = c.run(ctx, q.space.Redis, acceptScript).StringSlice()
 	}
-	verdicts := fullVerdicts(len(offers))
-	if err != nil && !isOutOfMemory(err) {
+	if err != nil {
 		return nil, err
 	}
+	verdicts := make([]Verdict, len(offers))
 	for i, reply := range replies {
 		verdicts[i] = Verdict(reply)
 	}
@@ -175,8 +191,3 @@ func mark(once string) string {
 	sum := sha256.Sum256([]byte(once))
 	return base64.RawURLEncoding.EncodeToString(sum[:16])
 }
-
-func fullVerdicts(n int) []Verdict { return slices.Repeat([]Verdict{Full}, n) }
-
-// isOutOfMemory also knows Redis 6's form, which wraps the error of a script.
-func isOutOfMemory(err error) bool { return strings.Contains(err.Error(), "OOM command not allowed") }

@@ -2,13 +2,17 @@
 -- repeat, the task, its place in its job's order and its effects are one step:
 -- no producer's crash can leave a mark without a task, or a gap in the order.
 --
--- Arguments: whether they are a crowd; a count; for each task, the values read
--- below and its effects; then the batch's upkeep. Replies "stored", "refused" or
--- "full" for each.
+-- Arguments: a token, if the call must be known when it comes again; a count;
+-- for each task, the values read below and its effects; then the batch's upkeep.
+-- Replies "stored", "refused" or "full" for each.
 
 local SEEN_FOR = 24 * 60 * 60
+local CALL_LIFE = 30 -- seconds; go-redis has long given up by then
 
 local used, limit = memory()
+if outOfMemory() then used, limit = 1, 1 end
+ignoreFullMemory()
+
 local ordered = {}
 
 local function needsOrder(line)
@@ -26,28 +30,38 @@ local function mark(line, once, id, full)
   return (full or not redis.call('SET', key, id, 'NX', 'EX', SEEN_FOR)) and redis.call('GET', key)
 end
 
--- On a Redis that hides its figures, this write is what fails when it is full.
+local function front(line)
+  local first = redis.call('ZRANGE', GROUP .. line, 0, 0, 'WITHSCORES')[2]
+  return first and int(first - 1)
+end
+
 redis.call('LPUSH', OURS .. 'bell', 1)
 redis.call('LTRIM', OURS .. 'bell', 0, 0)
 
-local replies, crowd = {}, args(1) == '1'
+-- go-redis sends a call again when its reply is lost. By then its tasks may have
+-- been done and deleted, and only those with a mark would be known.
+local token = args(1)
+local callKey = token ~= '' and OURS .. 'call:' .. token
+local earlier = callKey and redis.call('GET', callKey)
+if earlier then return cjson.decode(earlier) end
+
+local replies, stored = {}, false
 for i = 1, tonumber(args(1)) do
-  local id, line, msg, chain, room, once, claim, mirror, letter = args(9)
-  local full = used >= limit * room / 100
+  local id, line, msg, chain, place, room, once, claim, mirror, letter = args(10)
+  local full = room ~= '0' and used >= limit * room / 100
   local marked = once ~= '' and mark(line, once, id, full)
   if full or marked then
     commands(false)
-    -- This very id is from this call, sent again after a lost reply.
-    local resent = marked == id or full and redis.call('EXISTS', TASK .. id) == 1
-    replies[i] = resent and 'stored' or marked and 'refused' or 'full'
+    replies[i] = marked == id and 'stored' or marked and 'refused' or 'full'
   elseif commands(true, claim == '1') == 0 and claim == '1' then
     replies[i] = 'refused'
   else
-    store(id, line, msg, chain ~= '' and needsOrder(line) and chain or '', crowd)
+    store(id, line, msg, chain ~= '' and needsOrder(line) and chain or '', place == 'crowd', place == 'front' and front(line))
     if mirror ~= '' then drop(mirror, letter) end
-    replies[i] = 'stored'
+    replies[i], stored = 'stored', true
   end
 end
 flush()
 commands(true)
+if callKey and stored then redis.call('SET', callKey, cjson.encode(replies), 'EX', CALL_LIFE) end
 return replies

@@ -155,11 +155,43 @@ func TestAWorkerHoldsABoundedNumberOfBytes(t *testing.T) {
 		spec := Spec{ID: fmt.Sprint(i), Line: EndpointLine(jobhook.Tenant(fmt.Sprint(i)), "e"), Payload: make([]byte, 1<<20)}
 		testkit.Must(r.Accept(t.Context(), Offer{Spec: spec, Room: RoomForEvents}))
 	}
-	w, held := r.worker(100), 0
-	for turns := w.next(); len(turns) > 0; turns = w.next() {
-		held += len(turns)
+	want(t, "tasks of 1 MiB in hand", r.worker(100).hang(), maxBytesInHand>>20)
+}
+
+func TestHungTenantsLeaveAQuarterOfAWorkerToOthers(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ tenants, endpoints, size, held int }{
+		"by slots": {2, 300, 0, 192}, "by large tasks": {1, 30, 1 << 20, 18}, "by many tasks": {1, 500, 100 << 10, 185},
+	} {
+		r := newRig(t, testkit.AnyRedis(t))
+		for _, tenant := range numbered("t", c.tenants) {
+			for _, id := range numbered(tenant+"-", c.endpoints) {
+				spec := Spec{ID: id, Line: EndpointLine(jobhook.Tenant(tenant), id), Payload: make([]byte, c.size)}
+				testkit.Must(r.Accept(t.Context(), Offer{Spec: spec, Room: RoomForEvents}))
+			}
+		}
+		w := r.worker(256)
+		want(t, name+": held", w.hang(), c.held)
+		r.store(EndpointLine("quiet", "e"), "q")
+		want(t, name+": the next", ids(w.next()), "q")
 	}
-	want(t, "tasks of 1 MiB in hand", held, maxBytesInHand>>20)
+}
+
+func TestABurstThatWaitsInOrderIsNoTrickle(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testkit.AnyRedis(t))
+	r.store(EndpointLine("plain", "e"), numbered("p", 70)...)
+	r.redis.Client.HSet(t.Context(), r.space.RulesKey("ordered"), "ordered", 1)
+	for i, id := range numbered("o", 80) {
+		testkit.Must(r.Accept(t.Context(), Offer{Spec: Spec{ID: id, Line: EndpointLine("ordered", "e"), Chain: fmt.Sprint(i % 2)}, Room: RoomForEvents}))
+	}
+	w, order := r.worker(1), ""
+	for range 6 {
+		turns := w.next()
+		order += ids(turns)
+		w.end(turns[0], Result{Ending: Done})
+	}
+	want(t, "order", order, "p1o1p2o2p3o3")
 }
 
 func TestRunningAWholeLineByHandLeavesItInLineAndCounted(t *testing.T) {

@@ -9,12 +9,9 @@
 local MAX_CAP = 256
 local SPAWN_ROOM = 0.9
 local ROOM_PAUSE = 0.25 * SECOND
-local TRICKLE = 64
 local LATEST_LIFE = 101 * 86400 -- outlasts the longest retry policy
 
--- A Redis that hides its figures still refuses this write when it is full.
-local probe = redis.pcall('SET', OURS .. 'nothing', 1, 'XX')
-local full = type(probe) == 'table' and probe.err
+local full = outOfMemory()
 ignoreFullMemory()
 
 local used, limit
@@ -95,7 +92,9 @@ end
 -- Whether the line's party has little waiting, taking its other lines to be alike.
 local function isTrickle(line)
   local waiting = math.max(redis.call('ZCARD', GROUP .. line), 1)
-  return waiting <= TRICKLE and waiting * redis.call('ZCARD', TENANT .. partyOf(line) .. ':ready') <= TRICKLE
+  if waiting > TRICKLE then return false end
+  local lines = redis.call('ZCARD', TENANT .. partyOf(line) .. ':ready')
+  return waiting * lines + redis.call('ZCARD', GROUP .. tenantOf(line) .. ':held') <= TRICKLE
 end
 
 local acked, trickles, todayKey = {}, {}, args(1)

@@ -10,6 +10,7 @@
 --   jobhook:{q}:chains              chains, by when their head is next checked
 --   jobhook:{q}:bell                rung for new work; an idle worker blocks on it
 --   jobhook:{q}:took:<feeder>       the number of a worker's last take
+--   jobhook:{q}:call:<token>        the reply to a call that may be sent again
 --   …:t:<party>:clogged             its deliveries are failing in a full Redis
 --   …:t:<party>:ready               lines, by when they may next be served
 --   …:t:<party or line>:busy        ids being worked on, by when their slot expires
@@ -37,6 +38,7 @@ local FIRST_CAP = 4
 -- less than this. So a trickle passes a burst, but cannot starve it. Retries,
 -- and a call for a crowd of tenants, come in waves and get no head start.
 local HEAD_START = 10 * SECOND
+local TRICKLE = 64 -- waiting tasks, at most
 
 local clock = redis.call('TIME')
 local now = clock[1] * SECOND + clock[2]
@@ -78,6 +80,13 @@ end
 -- Once a script has written, Redis lets it go on even when memory is full, and
 -- it always allows a DEL. Work that drains Redis starts with this.
 local function ignoreFullMemory() redis.call('DEL', OURS .. 'nothing') end
+
+-- Whether Redis refuses writes for lack of memory, as even one that hides its
+-- figures does. It must be asked before the script has written.
+local function outOfMemory()
+  local reply = redis.pcall('SET', OURS .. 'nothing', 1, 'XX')
+  return type(reply) == 'table' and reply.err ~= nil
+end
 
 -- Returns the bytes in use and the limit, which is infinite if it is hidden.
 local function memory()
@@ -195,9 +204,10 @@ local IN_CROWD = {'crowd', '1'}
 
 -- Stores a new task, at the end of its job's chain if chain is not empty.
 -- Returns false if the id is taken, which means that it was stored before.
-local function store(id, line, msg, chain, crowd)
+local function store(id, line, msg, chain, crowd, since)
   if redis.call('HSETNX', TASK .. id, 'msg', msg) == 0 then return false end
-  local group, since = line, stamp()
+  local group = line
+  since = since or stamp()
   if chain ~= '' then
     local name = line .. ':job:' .. chain
     redis.call('HSET', TASK .. id, 'chain', chain)
@@ -220,7 +230,7 @@ local function unchain(id, name)
   local state, group = unpack(redis.call('HMGET', TASK .. head, 'state', 'group'))
   if state == 'aggregating' and isHeld(group) then
     leave(head, state, group)
-    route(head, true)
+    route(head, redis.call('ZCARD', GROUP .. group) <= TRICKLE)
   end
 end
 

@@ -62,6 +62,17 @@ func (s stepper) next() (turns []*turn) {
 	return turns
 }
 
+// hang takes all that it is given, ends none of it, and returns how many.
+func (s stepper) hang() (held int) {
+	for turns := s.next(); len(turns) > 0; turns = s.next() {
+		for range turns {
+			s.hand.handle()
+		}
+		held += len(turns)
+	}
+	return held
+}
+
 func (s stepper) end(t *turn, result Result) bool {
 	defer s.hand.release(t)
 	return testkit.Must(s.finish(s.t.Context(), t, result))

@@ -11,6 +11,7 @@ local want, running, maxRunning, bytes, maxBytes = args(5)
 want, running, bytes = tonumber(want), tonumber(running), tonumber(bytes)
 
 local PARTY_CAP = 512         -- slots for all of a tenant's endpoints together
+local LARGE = 64 * 1024       -- bytes of one task
 local PARTY_SHARE = 32        -- tasks in one turn, at least
 local LINE_SHARE = 16
 local SLOT_LIFE = 30 * SECOND -- frees what a crashed worker held
@@ -25,6 +26,16 @@ local slotEnd = int(now + SLOT_LIFE)
 local reply, taken, leases, emptied, cold = {0}, {}, {}, {}, 0
 
 local function sated() return #taken >= want or bytes >= byteLimit or cold >= COLD_STARTS end
+
+local function workerLoad() return math.max((running + #taken) / maxRunning, bytes / maxBytes) end
+
+-- The last quarter of a worker is for tenants that hold little. No party gets more
+-- than a few slots there, and one that holds any gets no large task.
+local function reserved(held) return held >= math.min(maxRunning / 128, 16) and workerLoad() >= 3 / 4 end
+
+local function tooLarge(id, held)
+  return held > 0 and bytes >= maxBytes * 3 / 4 and redis.call('HSTRLEN', TASK .. id, 'msg') > LARGE
+end
 
 -- Counts the slots in use. Expired ones are cleared only when they may matter.
 local function busy(key, matters)
@@ -80,7 +91,8 @@ end
 -- Takes up to share tasks from a line, and adds their slots to the list.
 -- Returns when to visit the line again, or nil if it is empty. The end of a
 -- turn brings a line forward, so the long waits here are only a fallback.
-local function serveLine(line, share, load, rate, version, slots)
+local function serveLine(line, share, held, rate, version, slots)
+  local load = math.max(workerLoad(), held / PARTY_CAP)
   local paceKey, busyKey = TENANT .. line .. ':pace', TENANT .. line .. ':busy'
   local cap, slow, answered, due = unpack(redis.call('HMGET', paceKey, 'cap', 'slow', 'answered', 'next'))
   cap, due = tonumber(cap) or FIRST_CAP, math.max(tonumber(due) or 0, now - RATE_SLACK)
@@ -97,6 +109,10 @@ local function serveLine(line, share, load, rate, version, slots)
   local ids = redis.call('ZRANGE', GROUP .. line, 0, n) -- one more, to see if any are left
   local first, popped = #slots + 1, 0
   while popped < math.min(n, #ids) and not sated() do
+    if tooLarge(ids[popped + 1], held + popped) then
+      spare, whenFull = popped, now + SECOND
+      break
+    end
     popped = popped + 1
     if activate(ids[popped], line, version) then push(slots, slotEnd, ids[popped]) end
   end
@@ -130,9 +146,8 @@ local function serveParty(party, share)
   local slots, lineShare = {}, math.max(LINE_SHARE, math.ceil(share / math.max(#lines, 1)))
   for i, line in ipairs(lines) do
     local given = #slots / 2
-    if given >= share or sated() then break end
-    local load = math.max((running + #taken) / maxRunning, bytes / maxBytes, (held + given) / PARTY_CAP)
-    local due = serveLine(line, math.min(lineShare, share - given), load, tonumber(rules[i + 1]), rules[1], slots)
+    if given >= share or sated() or reserved(held + given) then break end
+    local due = serveLine(line, math.min(lineShare, share - given), held + given, tonumber(rules[i + 1]), rules[1], slots)
     if due then
       redis.call('ZADD', readyKey, int(due), line)
     else
@@ -143,7 +158,7 @@ local function serveParty(party, share)
   occupy(busyKey, slots, 1)
 
   local due = redis.call('ZRANGE', readyKey, 0, 0, 'WITHSCORES')[2]
-  return due and math.max(tonumber(due), now)
+  return due and math.max(tonumber(due), reserved(held + #slots / 2) and now + SECOND or now)
 end
 
 ignoreFullMemory()

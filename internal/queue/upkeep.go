@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/jobhook/jobhook"
 	"github.com/jobhook/jobhook/internal/keyspace"
 	"github.com/jobhook/jobhook/internal/redisconn"
@@ -24,7 +26,7 @@ func (q *Queue) Announce(ctx context.Context) error {
 	for i, shard := range q.space.Shards {
 		names[i] = string(shard)
 	}
-	if err := q.space.Redis.SAdd(ctx, "asynq:queues", names).Err(); err != nil && !isOutOfMemory(err) {
+	if err := q.space.Redis.SAdd(ctx, "asynq:queues", names).Err(); err != nil && !redis.IsOOMError(err) {
 		return fmt.Errorf("listing the queues: %w", err)
 	}
 	return nil
@@ -39,16 +41,10 @@ func (q *Queue) Tight(ctx context.Context) (bool, error) {
 	if slices.ContainsFunc(servers, func(s redisconn.Server) bool { return s.Fullness()*100 >= float64(RoomForEvents) }) {
 		return true, nil
 	}
-	return q.OutOfMemory(ctx), nil
-}
-
-// OutOfMemory reports whether some shard's server refuses writes for lack of
-// memory, which even one that hides its figures does.
-func (q *Queue) OutOfMemory(ctx context.Context) bool {
+	// One that hides its figures still refuses this write when it is full.
 	return slices.ContainsFunc(q.space.Shards, func(shard keyspace.Shard) bool {
-		err := q.space.Redis.SetXX(ctx, shard.Key("nothing"), 1, 0).Err()
-		return err != nil && isOutOfMemory(err)
-	})
+		return redis.IsOOMError(q.space.Redis.SetXX(ctx, shard.Key("nothing"), 1, 0).Err())
+	}), nil
 }
 
 // A Gap is a task of a job's chain that was removed by hand, and given up.
