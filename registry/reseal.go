@@ -84,8 +84,8 @@ func (s *Store) reseal(ctx context.Context, r record, fingerprint string) error 
 // Reseal makes the first of keys the installation's key, seals every stored
 // secret with it, and returns how many registrations that changed. It calls
 // progress after each. Workers may run meanwhile, if they have both the old key
-// and the new. It changes nothing unless keys open everything, and can be
-// interrupted and run again.
+// and the new. It changes nothing unless they do and keys open everything, and
+// can be interrupted and run again.
 func Reseal(ctx context.Context, client redis.UniversalClient, keys Keys, progress func()) (int, error) {
 	if keys.Empty() {
 		return 0, ErrNoKey
@@ -95,6 +95,11 @@ func Reseal(ctx context.Context, client redis.UniversalClient, keys Keys, progre
 		return 0, err
 	}
 	s := &Store{space: space, keys: keys}
+	if n, err := s.holdersWithout(ctx, keys.first); err != nil {
+		return 0, err
+	} else if n > 0 {
+		return 0, fmt.Errorf("nothing was resealed: %d of the running workers would stop for lack of the new key; restart them with both keys first", n)
+	}
 
 	inUse := map[string]string{"current": keys.first}
 	err = s.eachStale(ctx, func(r record) error {

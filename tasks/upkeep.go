@@ -28,6 +28,7 @@ func (w *Worker) startUpkeep(ctx context.Context, wg *sync.WaitGroup) {
 			}
 		}
 	}
+	wg.Go(func() { w.config.Registry.Hold(ctx) })
 	wg.Go(func() { every(5*time.Second, w.keepQueues) })
 	wg.Go(func() { every(5*time.Second, w.roomMaker()) })
 	wg.Go(func() { every(time.Minute, w.expire) })

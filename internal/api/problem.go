@@ -124,6 +124,8 @@ func describeFault(err error) string {
 		return "Redis is nearly full; send it again shortly"
 	case errors.Is(err, tasks.ErrUnconfirmed):
 		return tasks.ErrUnconfirmed.Error()
+	case errors.Is(err, registry.ErrWrongKey):
+		return "this server's secret key is out of date; tell its operator"
 	default:
 		return "Redis failed or took too long, so this may not have been done; send it again shortly"
 	}

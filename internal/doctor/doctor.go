@@ -2,6 +2,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,7 +77,7 @@ func (r *Report) examine(ctx context.Context, client redis.UniversalClient, keys
 	}
 	for _, check := range []func() error{
 		func() error { return r.checkKeys(ctx, client, keys) },
-		func() error { return r.checkWorkers(o, servers) },
+		func() error { return r.checkWorkers(ctx, o, servers) },
 		func() error { return r.checkBacklog(ctx, o) },
 		func() error { return r.checkDeadLetters(ctx, o, servers) },
 		func() error { return r.checkEndpoints(ctx, o) },
@@ -103,11 +104,14 @@ func (r *Report) checkKeys(ctx context.Context, client redis.UniversalClient, ke
 	return err
 }
 
-func (r *Report) checkWorkers(o *ops.Ops, servers []redisconn.Server) error {
+func (r *Report) checkWorkers(ctx context.Context, o *ops.Ops, servers []redisconn.Server) error {
 	workers, err := o.Queue.Workers()
-	switch {
+	lockedOut, keysErr := o.Registry.LockedOut(ctx)
+	switch err := cmp.Or(err, keysErr); {
 	case err != nil:
 		return err
+	case lockedOut > 0:
+		r.add(Risk, "workers", fmt.Sprintf("%d of them cannot open what is stored", lockedOut), "Restart them with the current JOBHOOK_SECRET_KEY.")
 	case len(workers) == 0 && slices.ContainsFunc(servers, func(s redisconn.Server) bool { return s.Fullness() >= 1 }):
 		r.add(Warn, "workers", "none has reported, but a full Redis refuses their reports", "Ask each one's /healthz.")
 	case len(workers) == 0:

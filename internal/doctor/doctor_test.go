@@ -39,6 +39,22 @@ func TestTheSecretKey(t *testing.T) {
 	want(t, wrong, OK, "endpoints", "none is failing") // the other checks need no key
 }
 
+func TestAWorkerIsNotLockedOutUnnoticed(t *testing.T) {
+	t.Parallel()
+	s, ctx := stack.New(t), t.Context()
+	worker := s.StartWorker()
+	testkit.Eventually(t, "the worker to name its keys", func() bool { return s.Redis.Client.Exists(ctx, "jobhook:key-holders").Val() == 1 })
+	other := testkit.Must(registry.ParseKeys(registry.GenerateKey()))
+	if _, err := registry.Reseal(ctx, s.Redis.Client, other, func() {}); err == nil || !strings.Contains(err.Error(), "1 of the running workers") {
+		t.Errorf("a reseal that locks a worker out gave %v", err)
+	}
+
+	s.Redis.Client.HSet(ctx, "jobhook:sealing", "current", "another") // as if it had been cut off during a reseal
+	want(t, examine(t, s), Risk, "workers", "1 of them cannot open")
+	worker.Stop()
+	testkit.Must(registry.Reseal(ctx, s.Redis.Client, other, func() {}))
+}
+
 func TestABacklogThatNothingTakes(t *testing.T) {
 	t.Parallel()
 	s := stack.New(t)
