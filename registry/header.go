@@ -11,7 +11,7 @@ import (
 
 const (
 	maxHeaders     = 16
-	maxHeaderBytes = 4096
+	maxHeaderBytes = 8192 // together, as many servers allow no more
 )
 
 // A Header is sent with every request to an endpoint, for a gateway in front
@@ -49,13 +49,14 @@ func normalizeHeaders(headers []Header) ([]Header, error) {
 		return nil, refuse("headers", "%d is over the limit of %d headers", len(headers), maxHeaders)
 	}
 	var clean []Header
+	size := 0
 	for i, h := range headers {
 		name, value := http.CanonicalHeaderKey(strings.TrimSpace(h.Name)), strings.TrimSpace(string(h.Value))
-		switch {
+		switch size += len(name) + len(value); {
 		case !httpguts.ValidHeaderFieldName(name):
 			return nil, refuse("headers", "the name of header %d is empty, or holds a character that HTTP does not allow", i+1)
-		case len(name)+len(value) > maxHeaderBytes:
-			return nil, refuse("headers", "%.40s is over the limit of %d bytes", name, maxHeaderBytes)
+		case size > maxHeaderBytes:
+			return nil, refuse("headers", "%.40s puts them over the limit of %d bytes", name, maxHeaderBytes)
 		case reserved(name):
 			return nil, refuse("headers", "%.40s is set by jobhook and cannot be replaced", name)
 		case value == "":

@@ -35,21 +35,21 @@ func TestBadHeadersAreRefusedWithoutTheirValue(t *testing.T) {
 		many = append(many, "X-"+strconv.Itoa(i)+":hunter2")
 	}
 	for want, lines := range map[string][]string{
-		"X-Nextpdf-Signature is set by jobhook": {"x-nextpdf-signature:hunter2"},
-		"X_nextpdf_event is set by jobhook":     {"X_NextPDF_Event:hunter2"},
-		"Webhook-Signature is set by jobhook":   {"webhook-signature:hunter2"},
-		"Content-Type is set by jobhook":        {"Content-Type:hunter2"},
-		"User-Agent is set by jobhook":          {"user-agent:hunter2"},
-		"Host is set by jobhook":                {"Host:hunter2"},
-		"Transfer-Encoding is set by jobhook":   {"Transfer-Encoding:hunter2"},
-		"the name of header 1 is empty":         {":hunter2"},
-		"the name of header 2 is empty, or":     {"A:b", "Bearer hunter2:x"},
-		"A has no value":                        {"A: "},
-		"the value of A holds a line break":     {"A:hunter2\r\nHost: other"},
-		"the value of B holds a line break, a":  {"B:hunter2\xff"},
-		"A is given twice":                      {"a:hunter2", "A:hunter2"},
-		"A is over the limit of 4096 bytes":     {"A:hunter2" + strings.Repeat("v", 4089)},
-		"17 is over the limit of 16 headers":    many,
+		"X-Nextpdf-Signature is set by jobhook":    {"x-nextpdf-signature:hunter2"},
+		"X_nextpdf_event is set by jobhook":        {"X_NextPDF_Event:hunter2"},
+		"Webhook-Signature is set by jobhook":      {"webhook-signature:hunter2"},
+		"Content-Type is set by jobhook":           {"Content-Type:hunter2"},
+		"User-Agent is set by jobhook":             {"user-agent:hunter2"},
+		"Host is set by jobhook":                   {"Host:hunter2"},
+		"Transfer-Encoding is set by jobhook":      {"Transfer-Encoding:hunter2"},
+		"the name of header 1 is empty":            {":hunter2"},
+		"the name of header 2 is empty, or":        {"A:b", "Bearer hunter2:x"},
+		"A has no value":                           {"A: "},
+		"the value of A holds a line break":        {"A:hunter2\r\nHost: other"},
+		"the value of B holds a line break, a":     {"B:hunter2\xff"},
+		"A is given twice":                         {"a:hunter2", "A:hunter2"},
+		"B puts them over the limit of 8192 bytes": {"A:hunter2", "B:" + strings.Repeat("v", 8184)},
+		"17 is over the limit of 16 headers":       many,
 	} {
 		_, err := s.Register(t.Context(), "acme", withHeaders(lines...))
 		if wantRefusal(t, err, "headers: "+want); err != nil && strings.Contains(err.Error(), "hunter2") {

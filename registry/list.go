@@ -31,18 +31,20 @@ func (s *Store) Active(ctx context.Context, tenant jobhook.Tenant) ([]Registrati
 		return nil, fmt.Errorf("listing registrations: %w", err)
 	}
 	slices.Sort(ids)
-	records, err := s.loadMany(ctx, tenant, ids)
-	if err != nil {
-		return nil, err
-	}
-	active := make([]Registration, 0, len(records))
-	for _, r := range records {
-		registration, err := s.reveal(r)
+	active := make([]Registration, 0, len(ids))
+	for page := range slices.Chunk(ids, keyspace.PageSize) {
+		records, err := s.loadMany(ctx, tenant, page)
 		if err != nil {
 			return nil, err
 		}
-		if registration.Active { // unless it changed between the two reads
-			active = append(active, registration)
+		for _, r := range records {
+			registration, err := s.reveal(r)
+			if err != nil {
+				return nil, err
+			}
+			if registration.Active { // unless it changed between the two reads
+				active = append(active, registration)
+			}
 		}
 	}
 	return active, nil

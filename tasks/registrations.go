@@ -13,8 +13,8 @@ import (
 	"github.com/jobhook/jobhook/registry"
 )
 
-// maxCached bounds the cache at about 15 MiB of registrations.
-const maxCached = 30_000
+// maxCached bounds the cache, in bytes. It is room for about 30,000 usual registrations.
+const maxCached = 16 << 20
 
 // A registrationCache spares reading and unsealing a registration for every
 // task. It is never stale: a task comes with the version that its tenant's
@@ -33,7 +33,17 @@ type cachedTenant struct {
 	active  []registry.Registration
 }
 
-func (c cachedTenant) size() int { return len(c.active) + 1 }
+func (c cachedTenant) size() int {
+	const fixed = 500 // for a tenant, or a registration's other fields
+	size := fixed
+	for _, r := range c.active {
+		size += fixed + len(r.URL) + len(r.Description)
+		for _, h := range r.Headers {
+			size += len(h.Name) + len(h.Value)
+		}
+	}
+	return size
+}
 
 func newRegistrationCache(store *registry.Store) *registrationCache {
 	return &registrationCache{store: store, tenants: map[jobhook.Tenant]cachedTenant{}}
@@ -81,13 +91,13 @@ func (c *registrationCache) put(tenant jobhook.Tenant, entry cachedTenant) {
 		c.size -= old.size()
 		delete(c.tenants, tenant)
 	}
+	c.size += entry.size()
 	for victim, old := range c.tenants { // in random order
-		if c.size+entry.size() <= maxCached {
+		if c.size <= maxCached {
 			break
 		}
 		c.size -= old.size()
 		delete(c.tenants, victim)
 	}
 	c.tenants[tenant] = entry
-	c.size += entry.size()
 }
