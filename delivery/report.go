@@ -43,9 +43,9 @@ func describe(a answer, r registry.Registration) string {
 	return printable.Clip(printable.Line(text), errorKept)
 }
 
-// excerpt returns the start of a reply, fit to store and to show.
+// excerpt returns the start of a reply as one line, fit to store and to show.
 func excerpt(body []byte, r registry.Registration) string {
-	text := strings.TrimSpace(hideSecrets(string(body), r))
+	text := strings.Join(strings.Fields(hideSecrets(string(body), r)), " ")
 	return printable.Clip(printable.Line(text[:min(len(text), 2*replyKept)]), replyKept)
 }
 

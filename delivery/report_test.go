@@ -80,7 +80,7 @@ func TestAReplyIsKeptAsSafeText(t *testing.T) {
 	r.Headers = []registry.Header{{Name: "Authorization", Value: "Bearer " + token}, {Name: "X-Version", Value: "1"}}
 	s, _ := newSender(t, delivery.Config{})
 	for body, want := range map[string]string{
-		"\x1b[2J\x00\xff\r\nnö\u202e":     `\x1b[2J\x00\xff\r\nnö\u202e`,
+		"\x1b[2J\x00\xff\r\nnö\u202e":     `\x1b[2J\x00\xff nö\u202e`,
 		strings.Repeat("é", 5000):         strings.Repeat("é", 510) + "…",
 		"1 bad token: " + token:           "1 bad token: (hidden)",
 		"not " + secret + " or " + old:    "not (hidden) or (hidden)",

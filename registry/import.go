@@ -21,6 +21,15 @@ func (s *Store) Import(ctx context.Context, tenant jobhook.Tenant, r Registratio
 	return isNew && err == nil, err
 }
 
+// A differentError is [ErrExists] for an import, where another id is no way out.
+type differentError string
+
+func (e differentError) Error() string {
+	return fmt.Sprintf("registration %q is stored with another secret or other settings, and was left as it is", string(e))
+}
+
+func (differentError) Unwrap() error { return ErrExists }
+
 // CheckImport returns what [Store.Import] would, [ErrTooMany] aside, and stores nothing.
 func (s *Store) CheckImport(ctx context.Context, tenant jobhook.Tenant, r Registration) (bool, error) {
 	_, isNew, err := s.compare(ctx, tenant, r)
@@ -42,7 +51,7 @@ func (s *Store) compare(ctx context.Context, tenant jobhook.Tenant, r Registrati
 	}
 	stored.CreatedAt, stored.UpdatedAt = r.CreatedAt, r.UpdatedAt
 	if !reflect.DeepEqual(stored, r) {
-		return r, false, fmt.Errorf("registration %q is stored with other settings: %w", r.ID, ErrExists)
+		return r, false, differentError(r.ID)
 	}
 	return r, false, nil
 }

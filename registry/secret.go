@@ -51,6 +51,9 @@ func (s Secret) orNew() (Secret, error) {
 	if strings.ContainsFunc(text, unicode.IsControl) {
 		return "", refuse("secret", "holds a line break or another control character; give it as one line")
 	}
+	if trimmed := strings.TrimSpace(text); trimmed != text && strings.HasPrefix(trimmed, "whsec_") {
+		return "", refuse("secret", "has a space before or after it, which would be part of the key; remove it")
+	}
 	return Secret(text), nil
 }
 

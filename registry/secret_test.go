@@ -28,6 +28,7 @@ func TestASuppliedSecret(t *testing.T) {
 		strings.Repeat(shortest, 16) + "x": "is over the limit of 256 bytes",
 		shortest + "\nsecond line":         "holds a line break",
 		shortest + "\xff":                  "invalid UTF-8",
+		"whsec_" + shortest + " \n":        "has a space before or after it",
 	} {
 		_, err := s.Register(t.Context(), "acme", registration{URL: hookURL, Secret: registry.Secret(secret)})
 		if wantRefusal(t, err, "secret: "+want); strings.Contains(err.Error(), "bytes ok") {

@@ -112,7 +112,7 @@ func checkRecords(t *testing.T, s *stack.Stack) {
 	r := testkit.Must(s.Registry.Get(ctx, acme, "ordered"))
 	want(t, "the options", fmt.Sprintln(r.Active, r.Events, r.Description, r.Policy == hourly, r.Rate, r.Order, r.StandardWebhooks),
 		"true [progress completed] every option true 100 job true\n")
-	want(t, "secrets in force when it was saved", len(r.Secrets(r.UpdatedAt)), 3)
+	want(t, "the secret, once the old ones have ended", string(r.Secret), sampleSecret)
 	want(t, "latest progress", testkit.Must(s.Registry.Get(ctx, acme, "refusing")).LatestProgress, true)
 	want(t, "active", testkit.Must(s.Registry.Get(ctx, acme, "inactive")).Active, false)
 

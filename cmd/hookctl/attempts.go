@@ -26,6 +26,9 @@ type attemptsCmd struct {
 var attemptColumns = []string{"TIME", "JOB", "EVENT", "ENDPOINT", "OUTCOME", "ATTEMPT", "TOOK", "DETAIL"}
 
 func (c *attemptsCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	if err := c.known(ctx, o, c.Tenant); err != nil {
+		return err
+	}
 	filter := history.Filter{JobID: string(c.Job), RegistrationID: string(c.Registration), EventType: jobhook.EventType(c.Type)}
 	if c.Outcome != nil {
 		filter.Outcome = *c.Outcome

@@ -30,6 +30,9 @@ func (c *deadClearCmd) Validate() error {
 }
 
 func (c *deadClearCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	if err := c.known(ctx, o, c.Tenant); err != nil {
+		return err
+	}
 	run := c.clearAll
 	if len(c.IDs) > 0 {
 		run = c.clearEach

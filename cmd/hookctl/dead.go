@@ -27,6 +27,9 @@ type deadListCmd struct {
 }
 
 func (c *deadListCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	if err := c.known(ctx, o, c.Tenant); err != nil {
+		return err
+	}
 	filter := c.filter()
 	columns := []string{"ID", "FAILED", "ENDPOINT", "JOB", "EVENT", "ATTEMPTS", "REPLAYED", "LAST ERROR"}
 	list := cli.NewList(g.Output, columns, func(d delivery.DeadLetter) []string {
@@ -42,11 +45,12 @@ func (c *deadListCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
 			return err
 		}
 		for _, letter := range page {
+			if c.Limit > 0 && list.Count == int(c.Limit) {
+				defer cli.Notef("There are more; raise --limit, or leave it out.")
+				return list.Close("")
+			}
 			if err := list.Add(letter); err != nil {
 				return err
-			}
-			if list.Count == int(c.Limit) {
-				return list.Close("")
 			}
 		}
 		progress.Add(len(page))
@@ -93,6 +97,9 @@ type deadExportCmd struct {
 }
 
 func (c *deadExportCmd) Run(ctx context.Context, o *ops.Ops) error {
+	if err := c.known(ctx, o, c.Tenant); err != nil {
+		return err
+	}
 	filter := c.filter()
 	progress := cli.NewProgress("Exporting", deadTotal(ctx, o, c.Tenant, filter)).UnlessPrinting()
 	defer progress.Close()

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/jobhook/jobhook"
 	"github.com/jobhook/jobhook/delivery"
+	"github.com/jobhook/jobhook/internal/ops"
 	"github.com/jobhook/jobhook/internal/timetext"
 )
 
@@ -18,6 +20,15 @@ type about struct {
 	Registration id        `placeholder:"ID" help:"Only those of this registration."`
 	Job          id        `placeholder:"J" help:"Only those of this job."`
 	Type         eventType `placeholder:"TYPE" aliases:"event-type" help:"Only those of this event type."`
+}
+
+// known refuses a registration that the tenant does not have, which would match
+// nothing and look like success.
+func (a about) known(ctx context.Context, o *ops.Ops, tenant jobhook.Tenant) (err error) {
+	if a.Registration != "" {
+		_, err = o.Registry.Get(ctx, tenant, string(a.Registration))
+	}
+	return err
 }
 
 // deadFilter is the flags that pick dead letters.

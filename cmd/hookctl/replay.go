@@ -28,6 +28,9 @@ func (c *deadReplayCmd) Validate() error {
 }
 
 func (c *deadReplayCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
+	if err := c.known(ctx, o, c.Tenant); err != nil {
+		return err
+	}
 	replay := c.replayEach
 	if c.All {
 		replay = c.replayAll

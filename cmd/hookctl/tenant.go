@@ -45,6 +45,10 @@ func (c *purgeCmd) Run(ctx context.Context, g *grammar, o *ops.Ops) error {
 		return err
 	}
 	return cli.Print(g.Output, purged, func(t *cli.Table) {
+		if purged == (ops.Purged{Tenant: c.Tenant}) {
+			t.Linef("Tenant %s had no registration, task or dead letter; check its spelling. Anything else of it is erased.", c.Tenant)
+			return
+		}
 		t.Linef("Erased tenant %s, with %s, %s and %s.", c.Tenant, cli.Plural(purged.Registrations, "registration"),
 			cli.Plural(purged.Tasks, "task"), cli.Plural(purged.DeadLetters, "dead letter"))
 	})

@@ -34,12 +34,12 @@ type Version struct {
 }
 
 // Main parses the arguments and settings into grammar and runs the command. The
-// context that it gets ends at SIGINT or SIGTERM; a second one ends the program.
+// context that it gets ends at a stop signal; a second one ends the program.
 // Main exits with 1 if the command fails, and with 2 if it was not understood.
 func Main[G any](name, description string, grammar *G) {
 	logging.Disable() // go-redis would print each failed dial, and returns the same error
 	tidyEnvironment()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
 	context.AfterFunc(ctx, func() {
 		stop()
 		if isTerminal(os.Stderr) {
@@ -62,6 +62,14 @@ func Main[G any](name, description string, grammar *G) {
 		Notef("%s: %s", name, strings.Replace(Explain(err), context.Canceled.Error(), "interrupted", 1))
 		os.Exit(1)
 	}
+}
+
+// stopSignals includes the closing of the terminal, except under nohup.
+func stopSignals() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) {
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 }
 
 // parse takes "help" for --help, and refuses invalid UTF-8, which kong would turn

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -32,19 +33,20 @@ func (r Redis) Connect(ctx context.Context) (redis.UniversalClient, error) {
 	return client, setting("JOBHOOK_REDIS_URL", err)
 }
 
-// SecretKey is the settings of the key that seals registrations' secrets.
+// SecretKey is the settings of the key that seals registrations' secrets. The key
+// itself has no flag, which other users of the machine could read.
 type SecretKey struct {
-	SecretKey     string `env:"JOBHOOK_SECRET_KEY" hidden:""`
 	SecretKeyFile string `env:"JOBHOOK_SECRET_KEY_FILE" placeholder:"FILE" help:"Holds the secret key, in place of JOBHOOK_SECRET_KEY."`
 }
 
 // Keys returns the keys that are set, which may be none.
 func (s SecretKey) Keys() (registry.Keys, error) {
+	text := os.Getenv("JOBHOOK_SECRET_KEY")
 	if s.SecretKeyFile == "" {
-		keys, err := registry.ParseKeys(s.SecretKey)
+		keys, err := registry.ParseKeys(text)
 		return keys, setting("JOBHOOK_SECRET_KEY", err)
 	}
-	if s.SecretKey != "" {
+	if text != "" {
 		return registry.Keys{}, errors.New("both JOBHOOK_SECRET_KEY and JOBHOOK_SECRET_KEY_FILE are set; unset one")
 	}
 	lines, err := ReadLines(s.SecretKeyFile)

@@ -8,17 +8,19 @@ import (
 )
 
 func TestKeysComeFromOneSetting(t *testing.T) {
+	t.Setenv("JOBHOOK_SECRET_KEY", "")
 	key := registry.GenerateKey()
 	if keys, err := (SecretKey{SecretKeyFile: fileWith(t, key+"\r\n"+registry.GenerateKey()+"\r\n")}).Keys(); err != nil || keys.Empty() {
 		t.Errorf("a file of two keys gave %v", err)
 	}
-	for settings, want := range map[SecretKey]string{
-		{SecretKey: key[1:]}:                              "JOBHOOK_SECRET_KEY: ",
-		{SecretKeyFile: fileWith(t, "\n")}:                "holds no key",
-		{SecretKeyFile: fileWith(t, key[1:])}:             "JOBHOOK_SECRET_KEY_FILE: ",
-		{SecretKey: key, SecretKeyFile: fileWith(t, key)}: "unset one",
+	for settings, want := range map[struct{ key, file string }]string{
+		{key: key[1:]}:               "JOBHOOK_SECRET_KEY: ",
+		{file: fileWith(t, "\n")}:    "holds no key",
+		{file: fileWith(t, key[1:])}: "JOBHOOK_SECRET_KEY_FILE: ",
+		{key, fileWith(t, key)}:      "unset one",
 	} {
-		if _, err := settings.Keys(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), key[1:]) {
+		t.Setenv("JOBHOOK_SECRET_KEY", settings.key)
+		if _, err := (SecretKey{settings.file}).Keys(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), key[1:]) {
 			t.Errorf("got %v, want %q and no key", err, want)
 		}
 	}

@@ -31,19 +31,22 @@ func (o *Ops) Purge(ctx context.Context, tenant jobhook.Tenant) (Purged, error) 
 		}
 		purged.Registrations++
 	}
+	purgeTasks := func() error {
+		n, err := o.Queue.Purge(ctx, tenant, func(payload []byte) bool { return tenantOf(payload) == tenant })
+		purged.Tasks += n
+		return err
+	}
 	for _, step := range []func() error{
 		func() error { return o.Access.Purge(ctx, tenant) },
 		func() error { return o.Registry.Purge(ctx, tenant) },
-		func() (err error) {
-			purged.Tasks, err = o.Queue.Purge(ctx, tenant, func(payload []byte) bool { return tenantOf(payload) == tenant })
-			return err
-		},
+		purgeTasks,
 		func() (err error) {
 			purged.DeadLetters, err = o.DeadLetters.ClearAll(ctx, tenant, delivery.Filter{}, nil)
 			return err
 		},
 		func() error { return o.Health.Purge(ctx, tenant) },
 		func() error { return o.Space.Erase(ctx, tenant) },
+		purgeTasks, // one that came meanwhile has lost its place in the rotation
 	} {
 		if err := step(); err != nil {
 			return purged, fmt.Errorf("the purge is not complete, so run it again: %w", err)

@@ -7,10 +7,12 @@ import (
 	"maps"
 	"net/http"
 	"os/exec"
+	"os/signal"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -123,8 +125,13 @@ func (s *script) await(args []string) {
 	}
 }
 
-// term NAME sends a background program SIGTERM, and prints its output. It must exit with 0.
+// term NAME [hup] sends a background program SIGTERM or SIGHUP, and prints its
+// output. It must exit with 0.
 func (s *script) term(args []string) {
+	if p := s.processes[args[0]]; len(args) > 1 && !signal.Ignored(syscall.SIGHUP) {
+		p.Signal(syscall.SIGHUP)
+		testkit.Eventually(s.tb, "it to end", p.Exited)
+	}
 	code := s.processes[args[0]].Stop()
 	fmt.Fprint(s.Stdout(), s.processes[args[0]].Output())
 	if code != 0 {
