@@ -205,7 +205,7 @@ local IN_CROWD = {'crowd', '1'}
 -- Stores a new task, at the end of its job's chain if chain is not empty.
 -- Returns false if the id is taken, which means that it was stored before.
 local function store(id, line, msg, chain, crowd, since)
-  if redis.call('HSETNX', TASK .. id, 'msg', msg) == 0 then return false end
+  if redis.call('EXISTS', TASK .. id) == 1 then return false end
   local group = line
   since = since or stamp()
   if chain ~= '' then
@@ -217,7 +217,8 @@ local function store(id, line, msg, chain, crowd, since)
       redis.call('ZADD', OURS .. 'chains', int(now + CHAIN_PATIENCE), name)
     end
   end
-  redis.call('HSET', TASK .. id, 'state', 'aggregating', 'group', group, 'line', line, 'since', since, unpack(crowd and IN_CROWD or {}))
+  redis.call('HSET', TASK .. id, 'msg', msg, 'state', 'aggregating', 'group', group, 'line', line, 'since', since,
+    unpack(crowd and IN_CROWD or {}))
   join(group, since, id, not crowd)
   return true
 end
