@@ -41,16 +41,40 @@ func judge(measure, result, target string, met bool) {
 	table = append(table, [3]string{measure, result, target})
 }
 
-// medians runs a measurement several times, each on servers of its own, and
-// returns the median of each figure that it gives.
-func medians(b *testing.B, name string, measure func(*testing.B) []float64) []float64 {
+// A measurement starts servers of its own, and gives some figures.
+type measurement func(*testing.B) []float64
+
+// sample adds the figures of one run to samples.
+func (measure measurement) sample(b *testing.B, name string, samples *[][]float64) {
+	b.Helper()
+	if !b.Run(name, func(b *testing.B) { *samples = append(*samples, measure(b)) }) {
+		b.FailNow()
+	}
+}
+
+// medians runs a measurement several times, and returns the median of each figure.
+func medians(b *testing.B, name string, measure measurement) []float64 {
 	b.Helper()
 	var samples [][]float64
 	for range *runs {
-		if !b.Run(name, func(b *testing.B) { samples = append(samples, measure(b)) }) {
-			b.FailNow()
-		}
+		measure.sample(b, name, &samples)
 	}
+	return median(samples)
+}
+
+// inTurn is medians for two measurements that are to be compared. They take
+// turns, so that a machine whose speed drifts affects both alike.
+func inTurn(b *testing.B, name string, first, second measurement) (_, _ []float64) {
+	b.Helper()
+	var firsts, seconds [][]float64
+	for range *runs {
+		first.sample(b, name, &firsts)
+		second.sample(b, name+", the other", &seconds)
+	}
+	return median(firsts), median(seconds)
+}
+
+func median(samples [][]float64) []float64 {
 	if len(samples) == 0 {
 		return make([]float64, 8) // -bench has left this one out
 	}

@@ -42,12 +42,12 @@ func (s *site) drain(c crowd, events int) []float64 {
 	return figures
 }
 
-func drained(b *testing.B, tenants, endpoints, events int) []float64 {
-	b.Helper()
-	return medians(b, fmt.Sprintf("%d events, %d tenants, %d endpoints", events, tenants, endpoints), func(b *testing.B) []float64 {
+// draining measures a drain on a site of its own.
+func draining(tenants, endpoints, events int) measurement {
+	return func(b *testing.B) []float64 {
 		b.Helper()
 		return newSite(b).drain(crowd{"tenant", tenants, endpoints, "/"}, events)
-	})
+	}
 }
 
 // bareLoop is the limit: 64 goroutines that sign and POST, with no queue.
@@ -83,8 +83,6 @@ func bareLoop(b *testing.B) []float64 {
 }
 
 func BenchmarkThroughput(b *testing.B) {
-	bare := medians(b, "bare loop", bareLoop)[perSecond]
-	report("bare loop, no queue", fmt.Sprintf("%.0f/s", bare))
 	memory := 0.0
 	for _, c := range []struct {
 		name              string
@@ -94,21 +92,22 @@ func BenchmarkThroughput(b *testing.B) {
 		{"20,000 events to 1 endpoint", 1, 20_000, 0.11},
 		{"3,000 events to 10 endpoints", 10, 3000, 0.17},
 	} {
-		f := drained(b, 1, c.endpoints, c.events)
-		share := f[perSecond] / bare
-		judge(c.name, fmt.Sprintf("%.0f deliveries/s, %.2f of the bare loop", f[perSecond], share), fmt.Sprint("at least ", c.target), share >= c.target)
+		f, bare := inTurn(b, c.name, draining(1, c.endpoints, c.events), bareLoop)
+		share := f[perSecond] / bare[perSecond]
+		judge(c.name, fmt.Sprintf("%.0f deliveries/s, %.2f of the bare loop's %.0f", f[perSecond], share, bare[perSecond]),
+			fmt.Sprint("at least ", c.target), share >= c.target)
 		report("… Redis's work for each", fmt.Sprintf("%.0f µs of CPU, %.1f commands", f[redisMicrosEach], f[commandsEach]))
 		memory = max(memory, f[workerMiB])
 
-		var proxied [2]float64
-		for ms := range proxied {
-			proxied[ms] = medians(b, fmt.Sprintf("%s, %d ms", c.name, ms), func(b *testing.B) []float64 {
+		proxied := func(ms int) measurement {
+			return func(b *testing.B) []float64 {
 				b.Helper()
 				return newSiteBehind(b, delayBy(b, ms)).drain(crowd{"tenant", 1, c.endpoints, "/"}, c.events)
-			})[perSecond]
+			}
 		}
-		share = proxied[1] / proxied[0]
-		judge("… with 1 ms added to each Redis round trip", fmt.Sprintf("%.0f/s, %.2f of the same proxy with none", proxied[1], share), "at least 0.4", share >= 0.4)
+		delayed, direct := inTurn(b, c.name+" by proxy", proxied(1), proxied(0))
+		share = delayed[perSecond] / direct[perSecond]
+		judge("… with 1 ms added to each Redis round trip", fmt.Sprintf("%.0f/s, %.2f of the same proxy with none", delayed[perSecond], share), "at least 0.4", share >= 0.4)
 	}
 	judge("worker memory at full load", fmt.Sprintf("%.0f MiB", memory), "under 150 MiB", memory < 150)
 }
@@ -132,7 +131,7 @@ func BenchmarkScale(b *testing.B) {
 		{"tenants (100 to 1,000)", [3]int{100, 1, 40_000}, [3]int{1000, 1, 40_000}},
 		{"registrations (10 to 100)", [3]int{1, 10, 4000}, [3]int{1, 100, 400}},
 	} {
-		small, large := drained(b, c.small[0], c.small[1], c.small[2]), drained(b, c.large[0], c.large[1], c.large[2])
+		small, large := inTurn(b, c.name, draining(c.small[0], c.small[1], c.small[2]), draining(c.large[0], c.large[1], c.large[2]))
 		memory = max(memory, small[workerMiB], large[workerMiB])
 		time, commands := small[perSecond]/large[perSecond], large[commandsEach]/small[commandsEach]
 		judge("ten times the "+c.name, fmt.Sprintf("%.2f times the time and %.2f the commands per delivery", time, commands), "within 1.3", max(time, commands) <= 1.3)
