@@ -113,7 +113,8 @@ func TestAClientCanWaitForReplicas(t *testing.T) {
 		t.Fatalf("with no replica: got %v, want ErrUnconfirmed", err)
 	}
 
-	replica := testkit.RealRedis(t, "--replicaof", strings.Replace(primary.Addr, ":", " ", 1))
+	host, port, _ := strings.Cut(primary.Addr, ":")
+	replica := testkit.RealRedis(t, "--replicaof", host, port)
 	testkit.Eventually(t, "the replica to confirm", func() bool {
 		_, err := client.Enqueue(t.Context(), event)
 		return err == nil
