@@ -44,8 +44,10 @@ func findAndErase(t *testing.T, space *keyspace.Space) {
 	}
 }
 
+// The embedded Redis will not do: its ZSCAN skips members when earlier ones are removed.
 func TestRemoveMatching(t *testing.T) {
-	ctx, space := t.Context(), withAllShards(t)
+	ctx := t.Context()
+	space := testkit.Must(keyspace.Open(ctx, testkit.RealRedis(t).Client))
 	var members []redis.Z
 	for i := range 3 * keyspace.PageSize {
 		members = append(members, redis.Z{Member: fmt.Sprint("a:", i), Score: 7})

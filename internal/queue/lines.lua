@@ -139,18 +139,18 @@ local function free(id, line) append(freed, line, id) end
 
 -- The lines that are trickles, if any, get their party a head start again.
 local function wake(trickles)
-  local slots, lines, parties = {}, {}, {}
+  local slots, lines, ahead, parties = {}, {}, {}, {}
   for line, ids in pairs(freed) do
     local party = partyOf(line)
     redis.call('ZREM', TENANT .. line .. ':busy', unpack(ids))
     for _, id in ipairs(ids) do append(slots, party, id) end
     append(lines, party, NOW, line)
-    if trickles and trickles[line] then push(parties, int(now - HEAD_START), party) end
+    if trickles and trickles[line] then ahead[party] = int(now - HEAD_START) end
   end
   for party, ids in pairs(slots) do
     redis.call('ZREM', TENANT .. party .. ':busy', unpack(ids))
     redis.call('ZADD', TENANT .. party .. ':ready', 'XX', 'LT', unpack(lines[party]))
-    push(parties, NOW, party)
+    push(parties, ahead[party] or NOW, party)
   end
   if #parties > 0 then redis.call('ZADD', TURNS, 'XX', 'LT', unpack(parties)) end
 end
