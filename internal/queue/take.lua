@@ -44,11 +44,14 @@ local function busy(key, matters)
   return n
 end
 
+-- Whether a line has lately given a quick answer.
+local function lively(slow, silence) return not slow and silence < 5 * SECOND end
+
 -- How many slots a line may hold. The fuller the worker or the party, the less
 -- goes to lines that may sit on them for a whole time-out.
 local function allowed(cap, slow, silence, load)
   if load < 1 / 4 then return cap end
-  if not slow and silence < 5 * SECOND then return load < 1 / 2 and cap or math.min(cap, 16) end
+  if lively(slow, silence) then return load < 1 / 2 and cap or math.min(cap, 16) end
   if slow and silence < 60 * SECOND and load >= 3 / 4 then return 0 end
   return 1
 end
@@ -99,7 +102,8 @@ local function serveLine(line, share, held, rate, version, slots)
   if due > now then return due end
 
   local silence = now - (answered or 0)
-  local limit = allowed(cap, slow == '1', silence, load)
+  slow = slow == '1'
+  local limit = allowed(cap, slow, silence, load)
   local spare = limit - busy(busyKey, limit)
   local whenFull = now + (limit < cap and 1 or 5) * SECOND
   if spare <= 0 then return whenFull end
@@ -116,7 +120,7 @@ local function serveLine(line, share, held, rate, version, slots)
     popped = popped + 1
     if activate(ids[popped], line, version) then push(slots, slotEnd, ids[popped]) end
   end
-  if (slow == '1' or silence >= 5 * SECOND) and string.find(line, ':out:') then cold = cold + popped end
+  if not lively(slow, silence) and string.find(line, ':out:') then cold = cold + popped end
   if popped > 0 then redis.call('ZREMRANGEBYRANK', GROUP .. line, 0, popped - 1) end
   occupy(busyKey, slots, first)
   if gap then
